@@ -1,0 +1,1 @@
+"""Results as files: NIfTI, .seg.nrrd, DICOM SEG, CSV and the report."""

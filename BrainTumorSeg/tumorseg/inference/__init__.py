@@ -1,0 +1,1 @@
+"""Windows, mirrors, ensembles, back ends and post-processing."""

@@ -1,0 +1,1 @@
+"""Regions, label conventions, volumes, lesions and scores."""

@@ -1,0 +1,1 @@
+"""Models as data: descriptions, loaders, catalogue and built-in weights."""

@@ -1,0 +1,1 @@
+"""Find, name, read and check the sequences of a study."""

@@ -1,0 +1,1 @@
+"""Training data, augmentation, loop and recipes."""
