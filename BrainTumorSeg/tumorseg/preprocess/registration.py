@@ -1,0 +1,92 @@
+"""Rigid registration of two images by mutual information."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from tumorseg.preprocess import grids
+
+HEAD_RADIUS_MM = 63.0
+"""Makes a turn and a shift that move the brain equally far weigh the same."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """One step from coarse to fine."""
+
+    spacing_mm: float
+    samples: int
+    first_step_mm: float
+    last_step_mm: float
+
+
+COARSE = Level(spacing_mm=6, samples=3000, first_step_mm=4, last_step_mm=0.2)
+FINE = Level(spacing_mm=2, samples=16000, first_step_mm=0.6, last_step_mm=0.03)
+MAX_ITERATIONS = 60
+
+
+def register_rigid(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    starts: Iterable[sitk.Euler3DTransform] | None = None,
+) -> sitk.Euler3DTransform:
+    """The transform that takes a point of `fixed` to the same place in `moving`.
+
+    Every start is tried on coarse images and the best is refined. By default there is one, which
+    lays the centres of mass on each other. The same images always give the same transform.
+    """
+    fine = [
+        grids.shrink(sitk.Cast(image, sitk.sitkFloat32), FINE.spacing_mm)
+        for image in (fixed, moving)
+    ]
+    coarse = [grids.shrink(image, COARSE.spacing_mm) for image in fine]
+    fine, coarse = [_clip(image) for image in fine], [_clip(image) for image in coarse]
+    trials = [_optimise(*coarse, start, COARSE) for start in starts or centred_starts(*coarse)]
+    best, _ = min(trials, key=lambda trial: trial[1])
+    return _optimise(*fine, best, FINE)[0]
+
+
+def centred_starts(
+    fixed: sitk.Image, moving: sitk.Image, turns_degrees: Iterable[Iterable[float]] = ((0, 0, 0),)
+) -> list[sitk.Euler3DTransform]:
+    """Transforms that join the centres of mass, each turned about x, y and z."""
+    centre, target = grids.centre_of_mass_mm(fixed), grids.centre_of_mass_mm(moving)
+    return [
+        sitk.Euler3DTransform(centre, *np.radians(list(turn)), target - centre)
+        for turn in turns_degrees
+    ]
+
+
+def _clip(image: sitk.Image) -> sitk.Image:
+    """A few bright voxels must not squeeze all tissue into one bin of the histogram."""
+    values = sitk.GetArrayViewFromImage(image)
+    low, high = np.percentile(values.ravel()[::7], [0.1, 99.8])
+    return grids.like(np.clip(values, float(low), float(high)), image)
+
+
+def _optimise(
+    fixed: sitk.Image, moving: sitk.Image, start: sitk.Euler3DTransform, level: Level
+) -> tuple[sitk.Euler3DTransform, float]:
+    """The nearest optimum, and its cost."""
+    method = sitk.ImageRegistrationMethod()
+    # One work unit keeps the sums in order, so the result does not depend on the machine's cores.
+    method.SetNumberOfWorkUnits(1)
+    method.SetMetricAsMattesMutualInformation(32)
+    method.SetMetricSamplingStrategy(method.RANDOM)
+    method.SetMetricSamplingPercentage(min(level.samples / fixed.GetNumberOfPixels(), 1), seed=1)
+    method.MetricUseFixedImageGradientFilterOff()
+    method.MetricUseMovingImageGradientFilterOff()
+    method.SetInterpolator(sitk.sitkLinear)
+    method.SetOptimizerAsRegularStepGradientDescent(
+        level.first_step_mm, level.last_step_mm, MAX_ITERATIONS, 0.5, 1e-8
+    )
+    method.SetOptimizerScales([HEAD_RADIUS_MM**2] * 3 + [1.0] * 3)
+    transform = sitk.Euler3DTransform(start)
+    method.SetInitialTransform(transform, inPlace=True)
+    try:
+        method.Execute(fixed, moving)
+    except RuntimeError:  # ITK gives up where the images do not overlap
+        return start, np.inf
+    return transform, method.GetMetricValue()
