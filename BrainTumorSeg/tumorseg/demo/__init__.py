@@ -1,0 +1,1 @@
+"""A synthetic head, to try the whole pipeline without a patient's images."""
