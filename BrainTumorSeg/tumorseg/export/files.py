@@ -1,0 +1,66 @@
+"""Which files a result has, and what writes each."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
+
+from tumorseg.errors import InputError
+from tumorseg.export.atomic import write_image, write_transform
+from tumorseg.export.contents import FORMATS, Contents
+from tumorseg.export.nifti import label_image
+from tumorseg.export.segments import segments_image
+from tumorseg.options import ATLAS_SPACE
+from tumorseg.result import Result, transform_name
+from tumorseg.sequences import Sequence
+
+MAPS = ("brain_mask", "uncertainty", "candidates")
+"""The images of `Contents` that are written as they are."""
+
+
+def _nifti(result: Result, contents: Contents, path: Path) -> None:
+    write_image(label_image(contents.segmentation), path)
+
+
+def _nifti_in_atlas(result: Result, contents: Contents, path: Path) -> None:
+    placement = contents.placement
+    moved = contents.segmentation.moved(placement.between(placement.home, ATLAS_SPACE))
+    write_image(label_image(moved.on(placement.grids[ATLAS_SPACE])), path)
+
+
+def _nrrd(result: Result, contents: Contents, path: Path) -> None:
+    write_image(segments_image(contents.segmentation), path)
+
+
+WRITERS = {
+    "nifti": ("segmentation.nii.gz", _nifti),
+    "nifti-atlas": ("segmentation_atlas.nii.gz", _nifti_in_atlas),
+    "nrrd": ("segmentation.seg.nrrd", _nrrd),
+}
+
+
+def file_names(formats: Collection[str]) -> list[str]:
+    """Every file that a result in these formats may have, apart from its record."""
+    if unknown := sorted(set(formats) - set(FORMATS)):
+        raise InputError(f"a format must be one of {', '.join(FORMATS)}, not {unknown[0]!r}")
+    return [
+        *(WRITERS[name][0] for name in formats if name in WRITERS),
+        *(f"{name}.nii.gz" for name in MAPS),
+        *map(transform_name, Sequence),
+    ]
+
+
+def writers(
+    result: Result, contents: Contents, formats: Collection[str]
+) -> dict[str, Callable[[Path], object]]:
+    """The files of this result, each with the function that writes it to a given path."""
+    files: dict[str, Callable[[Path], object]] = {
+        file: partial(write, result, contents)
+        for name, (file, write) in WRITERS.items()
+        if name in formats
+    }
+    for name in MAPS:
+        if (image := getattr(contents, name)) is not None:
+            files[f"{name}.nii.gz"] = partial(write_image, image)
+    for sequence, transform in contents.placement.transforms.items():
+        files[transform_name(sequence)] = partial(write_transform, transform)
+    return files
