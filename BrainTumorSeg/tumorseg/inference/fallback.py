@@ -48,6 +48,11 @@ def on_best_backend(
 
 def cpu_backend(model: Model, exact: bool) -> Backend:
     """OpenVINO, or torch where that cannot be loaded."""
-    from tumorseg.inference.eager import Eager
+    try:
+        from tumorseg.inference.compiled import Compiled
 
-    return Eager(model, "cpu")
+        return Compiled(model, exact)
+    except (ImportError, OSError, RuntimeError):
+        from tumorseg.inference.eager import Eager
+
+        return Eager(model, "cpu")

@@ -75,6 +75,8 @@ class Run:
         self._image, self._shape = backend.put(image), image.shape[1:]
         self._exhaustive = quality == "exhaustive"
         self._plan = passes(self._spec)[: 1 if quality == "fast" else None]
+        if self._exhaustive:
+            self._plan.sort()  # A change of fold costs time, and here the order changes nothing.
         self._stage = f"Predicting with {self._spec.name}"
         share = 1 / len(self._plan) if quality != "balanced" else FIRST_LOOK_SHARE
         self.passes = 1

@@ -63,20 +63,11 @@ def tile(spec: ModelSpec, box: Box, shape: Shape, free: bool) -> Tiling:
     if spec.tiling == "whole":
         least, greatest, step = WHOLE_SIDES
         window = tuple(min(max(_ceil(side, step), least), greatest) for side in shape_of(box))
-    elif free and spec.any_window:
-        step = _coarsest_stride(spec)
-        window = tuple(min(_ceil(side, step), LARGEST_FREE_WINDOW) for side in shape_of(box))
+    elif free and spec.any_window and len(spec.patch) == 3:
+        sides = zip(shape_of(box), spec.strides, strict=True)
+        window = tuple(min(_ceil(side, step), LARGEST_FREE_WINDOW) for side, step in sides)
     area = tuple(_around(*axis) for axis in zip(box, window, shape, strict=True))
     return Tiling(area, window, spec.tiling)
-
-
-def _coarsest_stride(spec: ModelSpec) -> int:
-    network = spec.network
-    if network["family"] == "unet":
-        return 1 << len(network["widths"]) - 1
-    if "blocks" in network:
-        return network.get("stride", 1) << len(network["blocks"]) // 2
-    return 32
 
 
 def _ceil(side: int, step: int) -> int:

@@ -1,6 +1,7 @@
 """A model as data: all that the predictor must know, as `model.json` stores it."""
 
 import json
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import MISSING, asdict, dataclass, fields
 from pathlib import Path
@@ -15,6 +16,7 @@ HEADER = {"format": "tumorseg-model", "version": 1}
 ANY_SEQUENCE = "any"
 BRAIN = "brain"
 BACKGROUND = "background"
+FAMILIES = ("unet", "mednext", "nnunet", "segresnet", "synthstrip")
 LONGEST_WINDOW = 512
 
 TISSUES = {
@@ -87,7 +89,8 @@ class ModelSpec:
         for file in map(Path, self.weights):
             inside = not file.anchor and ".." not in file.parts
             _require(inside, f"weights must lie inside the model's folder, unlike {file}")
-        _require("family" in self.network, "network names no family")
+        known = isinstance(self.network, dict) and self.network.get("family") in FAMILIES
+        _require(known, f"the network's family must be one of {', '.join(FAMILIES)}")
 
     def _check_sizes(self) -> None:
         whole = all(isinstance(side, int) and 0 < side <= LONGEST_WINDOW for side in self.patch)
@@ -99,6 +102,10 @@ class ModelSpec:
             len(self.spacing_mm) == len(self.patch)
             and all(0.2 <= step <= 20 for step in self.spacing_mm),
             "spacing_mm takes a value between 0.2 and 20 for each side of the patch",
+        )
+        _require(
+            all(side % step == 0 for side, step in zip(self.patch, self.strides, strict=True)),
+            f"the sides of the patch must be multiples of {self.strides}",
         )
         _require(
             all(axis < len(self.patch) for axis in self.mirror_axes),
@@ -115,6 +122,24 @@ class ModelSpec:
             elif region in self.outputs:
                 found[region] = [self.outputs.index(region)]
         return found
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """For each side of a window, the number that it must be a multiple of."""
+        options = self.network
+        match options["family"]:
+            case "nnunet":
+                return tuple(map(math.prod, zip(*options["strides"], strict=True)))
+            case "unet":
+                stride = 2 ** (len(options["widths"]) - 1)
+            case "mednext":
+                levels = len(options["blocks"]) // 2 if "blocks" in options else 4
+                stride = options.get("stride", 1) * 2**levels
+            case "segresnet":
+                stride = 2 ** (len(options.get("blocks_down", range(4))) - 1)
+            case _:
+                stride = 64
+        return (stride,) * len(self.patch)
 
     def lacks(self, given: Collection[str]) -> list[str]:
         """The sequences that the model cannot do without and that are not among those given."""
@@ -156,6 +181,8 @@ def make_spec(values: Mapping[str, Any], source: Path) -> ModelSpec:
         absent = [name for name in defaults if defaults[name] is MISSING and name not in values]
         _require(not absent, f"it does not state {', '.join(absent)}")
         return ModelSpec(**values)
+    except KeyError as error:
+        raise InputError(f"cannot use the model in {source}: its network lacks {error}") from error
     except (TypeError, ValueError) as error:
         raise InputError(f"cannot use the model in {source}: {error}") from error
 

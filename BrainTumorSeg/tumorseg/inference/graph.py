@@ -1,0 +1,86 @@
+"""From a torch network to an OpenVINO graph, with its slow operations replaced by equal ones."""
+
+import itertools
+import warnings
+
+import numpy as np
+import torch
+
+from tumorseg.inference.runtime import ov
+from tumorseg.models.model import Model
+
+ops = ov.opset13
+
+
+def convert(model: Model, fold: int) -> ov.Model:
+    """The graph of one fold, for any number of windows of any size."""
+    from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
+    from openvino.passes import ConstantFolding
+
+    channels, strides = len(model.spec.sequences), model.spec.strides
+    # Instance normalisation needs two voxels at the coarsest level.
+    example = torch.zeros(1, channels, *strides[:-1], 2 * strides[-1])
+    network = model.network(fold)
+    with warnings.catch_warnings(action="ignore"):
+        traced = torch.jit.trace(network, example, check_trace=False)
+        decoder = TorchScriptPythonDecoder(traced, example_input=example, shared_memory=False)
+    frontend = ov.frontend.FrontEndManager().load_by_framework("pytorch")
+    source = frontend.load(decoder)
+    place = source.get_inputs()[0]
+    source.set_partial_shape(place, ov.PartialShape([-1, channels, *[-1] * len(strides)]))
+    source.set_element_type(place, ov.Type.f32)
+    graph = frontend.convert(source)
+    ConstantFolding().run_on_model(graph)
+    for node in graph.get_ordered_ops():
+        if (faster := _faster(node)) is not None:
+            node.output(0).replace(faster.output(0))
+    graph.validate_nodes_and_infer_types()
+    return graph
+
+
+def _faster(node: ov.Node) -> ov.Node | None:
+    match node.get_type_name():
+        case "Convolution" if _source(node, 0).get_type_name() == "Concat":
+            return _without_concatenation(node)
+        case "GroupConvolutionBackpropData" if node.get_attributes()["strides"] == [2, 2, 2]:
+            return _by_phases(node)
+    return None
+
+
+def _source(node: ov.Node, index: int) -> ov.Node:
+    return node.input_value(index).get_node()
+
+
+def _without_concatenation(node: ov.Node) -> ov.Node:
+    """Convolve a U-Net's skip and its upsampled partner apart, and so never copy them together."""
+    parts = _source(node, 0).input_values()
+    first = parts[0].get_partial_shape()[1].get_length()
+    halves = np.split(_source(node, 1).get_data(), [first], axis=1)
+    return ops.add(
+        *(
+            ops.convolution(part, ops.constant(half.copy()), **node.get_attributes())
+            for part, half in zip(parts, halves, strict=True)
+        )
+    )
+
+
+def _by_phases(node: ov.Node) -> ov.Node:
+    """MedNeXt's transposed depthwise convolution as eight small plain ones, interleaved.
+
+    With stride 2, each of the eight kinds of output voxel (even or odd along each axis) meets
+    only every second tap of the kernel.
+    """
+    kernel = np.flip(_source(node, 1).get_data(), (3, 4, 5))
+    reach = kernel.shape[-1] // 2
+    phases = []
+    for parities in itertools.product((0, 1), repeat=3):
+        starts = [(reach + parity) % 2 for parity in parities]
+        taps = kernel[..., *(slice(start, None, 2) for start in starts)]
+        before = [(reach - p - start) // 2 for p, start in zip(parities, starts, strict=True)]
+        after = [side - 1 - pad for side, pad in zip(taps.shape[3:], before, strict=True)]
+        weights = ops.constant(taps.copy())
+        phases.append(
+            ops.group_convolution(node.input_value(0), weights, [1] * 3, before, after, [1] * 3)
+        )
+    interleaved = ops.depth_to_space(ops.concat(phases, 1), "blocks_first", 2)
+    return ops.slice(interleaved, [0] * 3, [-1] * 3, [1] * 3, [2, 3, 4])
