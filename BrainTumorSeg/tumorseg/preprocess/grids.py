@@ -1,16 +1,14 @@
-"""Images on grids: shrinking, cropping, resampling, and where their voxels lie."""
-
-import itertools
+"""Images on grids: shrinking, cropping and resampling."""
 
 import numpy as np
 import SimpleITK as sitk
 
+from tumorseg.measure.grid import Grid, bounding_box, grown
+
 
 def like(array: np.ndarray, grid: sitk.Image) -> sitk.Image:
-    """An array as an image on this grid. Booleans become 0 and 1."""
-    image = sitk.GetImageFromArray(array.view(np.uint8) if array.dtype == bool else array)
-    image.CopyInformation(grid)
-    return image
+    """An array as an image on this image's grid. Booleans become 0 and 1."""
+    return Grid.of(grid).image(array)
 
 
 def empty_grid(low_mm: np.ndarray, high_mm: np.ndarray, spacing_mm: float) -> sitk.Image:
@@ -23,12 +21,19 @@ def empty_grid(low_mm: np.ndarray, high_mm: np.ndarray, spacing_mm: float) -> si
 
 
 def shrink(image: sitk.Image, spacing_mm: float) -> sitk.Image:
-    """Average whole blocks of voxels, to about this spacing. Coarser axes stay as they are."""
-    factors = [
-        int(np.clip(round(spacing_mm / step), 1, max(count // 8, 1)))
-        for step, count in zip(image.GetSpacing(), image.GetSize(), strict=True)
-    ]
-    return sitk.BinShrink(image, factors) if max(factors) > 1 else image
+    """Average whole blocks of voxels, to about this spacing, and order the axes as LPS.
+
+    The answer is the same however the file ordered its axes.
+    """
+    size = np.array(image.GetSize())
+    factors = np.round(spacing_mm / np.array(image.GetSpacing()) - 1e-3)
+    factors = factors.clip(1, np.maximum(size // 8, 1)).astype(int)
+    # Voxels that fill no block are dropped from the end, so start a reversed axis later.
+    axes = np.reshape(image.GetDirection(), (3, 3))
+    skipped = size % factors * (axes[abs(axes).argmax(axis=0), range(3)] < 0)
+    if skipped.any():
+        image = sitk.Crop(image, skipped.tolist())
+    return sitk.DICOMOrient(sitk.BinShrink(image, factors.tolist()), "LPS")
 
 
 def resample(
@@ -52,47 +57,52 @@ def field_of_view(
     image: sitk.Image, grid: sitk.Image, transform: sitk.Transform | None = None
 ) -> sitk.Image:
     """1 where a voxel of `grid` lies inside the image."""
-    ones = sitk.Image(image.GetSize(), sitk.sitkUInt8) + 1
-    ones.CopyInformation(image)
-    return resample(ones, grid, transform, sitk.sitkNearestNeighbor)
-
-
-def axes_mm(image: sitk.Image) -> np.ndarray:
-    """The matrix whose columns are one step along i, j and k."""
-    return np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-
-
-def points_mm(image: sitk.Image, ijk: np.ndarray) -> np.ndarray:
-    """Where these voxels lie, one in each row."""
-    return ijk @ axes_mm(image).T + image.GetOrigin()
-
-
-def corners_mm(image: sitk.Image) -> np.ndarray:
-    """The centres of the eight corner voxels."""
-    ends = [(0, count - 1) for count in image.GetSize()]
-    return points_mm(image, np.array(list(itertools.product(*ends))))
+    whole = sitk.Image((1, 1, 1), sitk.sitkUInt8) + 1
+    whole.SetDirection(image.GetDirection())
+    whole.SetSpacing(np.multiply(image.GetSize(), image.GetSpacing()))
+    whole.SetOrigin(Grid.of(image).centre_mm)
+    return resample(whole, grid, transform, sitk.sitkNearestNeighbor)
 
 
 def centre_of_mass_mm(image: sitk.Image) -> np.ndarray:
     """Of the positive values; the grid's centre if there is none."""
-    weights = np.maximum(sitk.GetArrayViewFromImage(image), 0).T + 1e-12
-    profiles = [weights.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
-    return points_mm(image, np.array([np.average(range(len(p)), weights=p) for p in profiles]))
+    weights = np.maximum(sitk.GetArrayViewFromImage(image), 0)
+    profiles = [weights.sum(axis=others) + 1e-12 for others in ((1, 2), (0, 2), (0, 1))]
+    return Grid.of(image).points(np.array([np.average(range(len(p)), weights=p) for p in profiles]))
+
+
+def points_mm(mask: sitk.Image, count: int = 200) -> np.ndarray:
+    """About this many of the mask's voxels, evenly spread, one in each row."""
+    inside = sitk.GetArrayViewFromImage(mask)
+    found = np.flatnonzero(inside)
+    sample = np.unravel_index(found[:: 1 + found.size // count], inside.shape)
+    return Grid.of(mask).points(np.column_stack(sample))
 
 
 def volume_ml(mask: sitk.Image) -> float:
     """The volume of the voxels that are not 0."""
-    count = np.count_nonzero(sitk.GetArrayViewFromImage(mask))
-    return float(count * np.prod(mask.GetSpacing()) / 1000)
+    return int(np.count_nonzero(sitk.GetArrayViewFromImage(mask))) * Grid.of(mask).voxel_ml
 
 
-def crop(image: sitk.Image, mask: sitk.Image, margin_mm: float) -> sitk.Image:
-    """The part of the image around a mask on the same grid; all of it if the mask is empty."""
-    inside = sitk.GetArrayViewFromImage(mask).T
-    box = []
-    for others, step in zip(((1, 2), (0, 2), (0, 1)), image.GetSpacing(), strict=True):
-        filled, margin = np.flatnonzero(inside.any(axis=others)), round(margin_mm / step)
-        if not filled.size:
-            return image
-        box.append(slice(max(int(filled[0]) - margin, 0), int(filled[-1]) + margin + 1))
-    return image[box]
+def overlap(first: sitk.Image, second: sitk.Image) -> float:
+    """The Dice coefficient of two 0/1 masks on one grid; 0 if both are empty."""
+    return 2 * volume_ml(first & second) / max(volume_ml(first) + volume_ml(second), 1e-9)
+
+
+def crop(image: sitk.Image, mask: sitk.Image, margin: int) -> sitk.Image:
+    """The part of the image within some voxels of a mask on the same grid; all if that is empty."""
+    inside = sitk.GetArrayViewFromImage(mask)
+    return image[grown(bounding_box(inside), margin, inside.shape)[::-1]] if inside.any() else image
+
+
+def carried(image: sitk.Image, rigid: sitk.Transform) -> sitk.Image:
+    """The same voxels, placed where a rigid transform takes them. Nothing is interpolated."""
+    return Grid.of(image).moved(rigid).image(sitk.GetArrayViewFromImage(image))
+
+
+def box_around(masks: list[sitk.Image], lattice: Grid, margin_mm: float) -> sitk.Image:
+    """The 1 mm LPS grid that holds these masks and has a voxel at the lattice's origin."""
+    points = np.concatenate([points_mm(mask, 50_000) for mask in masks]) - lattice.origin_mm
+    margin_mm += max(max(mask.GetSpacing()) for mask in masks) + 2  # the points are only a sample
+    low, high = np.floor(points.min(axis=0) - margin_mm), np.ceil(points.max(axis=0) + margin_mm)
+    return empty_grid(low + lattice.origin_mm, high + lattice.origin_mm, 1.0)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
+from tumorseg.measure.grid import Grid
 from tumorseg.preprocess import grids
 
 HEAD_RADIUS_MM = 63.0
@@ -25,6 +27,7 @@ class Level:
 COARSE = Level(spacing_mm=6, samples=3000, first_step_mm=4, last_step_mm=0.2)
 FINE = Level(spacing_mm=2, samples=16000, first_step_mm=0.6, last_step_mm=0.03)
 MAX_ITERATIONS = 60
+EDGE_SPACING_MM = 2.5
 
 
 def register_rigid(
@@ -90,3 +93,32 @@ def _optimise(
     except RuntimeError:  # ITK gives up where the images do not overlap
         return start, np.inf
     return transform, method.GetMetricValue()
+
+
+def edge_agreement(
+    fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform, brain: sitk.Image
+) -> float:
+    """How far the edges deep inside `brain`, a mask on `fixed`, run the same way in both images.
+
+    1 if all are parallel, 0 for unrelated images, whatever the contrasts. The brain's outline is
+    left out, since any two heads share it.
+    """
+    corners = Grid.of(grids.crop(brain, brain, 0)).corners_mm
+    grid = grids.empty_grid(corners.min(axis=0), corners.max(axis=0), EDGE_SPACING_MM)
+    images = grids.resample(fixed, grid), grids.resample(moving, grid, transform)
+    seen = grids.resample_mask(brain, grid) & (images[1] > 0)
+    deep = ndimage.minimum_filter(sitk.GetArrayViewFromImage(seen), 9, mode="constant") > 0
+    if not deep.any():
+        return 0.0
+    first, second = (_edges(sitk.GetArrayViewFromImage(image), deep) for image in images)
+    by_chance = np.sum((first @ first.T) * (second @ second.T)) / first.shape[1]
+    found = np.sum(np.sum(first * second, axis=0) ** 2)
+    at_most = np.sum(np.sum(first**2, axis=0) * np.sum(second**2, axis=0))
+    return float((found - by_chance) / max(at_most - by_chance, 1e-9))
+
+
+def _edges(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """Gradients, one in each column, of about length 1 at an edge and shorter in noise."""
+    gradients = np.array([along[where] for along in np.gradient(values)])
+    squares = np.sum(gradients**2, axis=0)
+    return gradients / np.sqrt(squares + squares.mean() + 1e-30)
