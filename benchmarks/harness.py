@@ -1,0 +1,69 @@
+"""Time and peak memory of one side of a comparison, each in a fresh process. Linux and macOS."""
+
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+SHARED = Path(os.environ.get("TUMORSEG_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+RSS_PER_GB = 1e9 if sys.platform == "darwin" else 1e9 / 1024
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one side took."""
+
+    seconds: float
+    peak_gb: float
+    value: Any = None
+    """What it computed, to compare with the other side's."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table. The ratio is the peer's time over ours."""
+
+    work: str
+    ours: Cost
+    peer: str = ""
+    theirs: Cost | None = None
+    target: str = ""
+    note: str = ""
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    """The seconds that a call takes, and what it gives."""
+    started = time.perf_counter()
+    value = work(*arguments)
+    return time.perf_counter() - started, value
+
+
+def isolated(work: Callable[..., tuple[float, Any]], *arguments: Any) -> Cost:
+    """Run a module's function in a new process. It sets up, then returns what `timed` gives."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, work, *arguments).result()
+
+
+def command(*arguments: str | Path, environment: Mapping[str, str] | None = None) -> Cost:
+    """Run `tumorseg` with these arguments, from process start to exit."""
+    line = [sys.executable, "-m", "tumorseg", *map(str, arguments)]
+    started = time.perf_counter()
+    process = subprocess.Popen(line, env={**os.environ, **(environment or {})}, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, line)
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / RSS_PER_GB)
+
+
+def _with_peak(work: Callable[..., tuple[float, Any]], *arguments: Any) -> Cost:
+    os.dup2(2, 1)  # peers print freely, and standard output is the table's
+    seconds, value = work(*arguments)
+    return Cost(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB, value)
