@@ -23,9 +23,15 @@ _WIDEST_BRIDGED_GAP_MM = 3.0
 def find_series(paths: Iterable[Path]) -> list[Series]:
     """The volumes that these files hold, whatever their order and their folders."""
     by_series: dict[Any, list[Frame]] = defaultdict(list)
-    for path in paths:
-        for frame in read_frames(path):
-            by_series[frame.series or path.parent].append(frame)
+    in_folder = defaultdict(set)
+    frames = [frame for path in paths for frame in read_frames(path)]
+    for frame in sorted(frames, key=lambda frame: not frame.series):
+        neighbours = in_folder[frame.path.parent]
+        if frame.series:
+            neighbours.add(frame.series)
+        # An image cut short before its UID is a lost slice of the one series around it.
+        lost = len(neighbours) == 1 and hasattr(frame.header, "file_meta")
+        by_series[frame.series or (min(neighbours) if lost else frame.path.parent)].append(frame)
     found = [series for frames in by_series.values() for series in _describe_stacks(frames)]
     sharing = Counter(folder for s in found for folder in {file.parent for file in s.files})
     return [

@@ -95,9 +95,12 @@ def read_frames(path: Path) -> list[Frame]:
     file = Frame(path, pydicom.Dataset())
     try:
         header = pydicom.dcmread(path, defer_size=4096, force=True)
-        kind = header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
-        if "PixelData" not in header and "Image Storage" not in kind.name:
-            return []
+        if "PixelData" not in header:
+            # Where compressed pixels are cut short, pydicom drops the tags before them too.
+            header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+            kind = header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
+            if "Image Storage" not in kind.name:
+                return []
         file = Frame(
             path,
             header,

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tumorseg.errors import InputError
 from tumorseg.sequences import Sequence
-from tumorseg.study import formats, scanning
+from tumorseg.study import scanning
 from tumorseg.study.choosing import Look, rank, settle_names
 from tumorseg.study.grouping import FoundStudy, group
-from tumorseg.study.series import Series
+from tumorseg.study.series import Identity, Series
 
 _MOST_LISTED = 8
 
@@ -33,6 +33,10 @@ def find_study(path: Path, given: Collection[Series] = ()) -> FoundStudy:
     folder = path if path.is_dir() else path.parent
     found = scanning.scan(folder)
     studies = group(found, folder)
+    if len(studies) > 1 and len(readable := [s for s in studies if not _is_wreck(s)]) == 1:
+        # Files that cannot say whose they are must stop the run or be replaced, not be set aside.
+        wrecks = tuple(s for study in studies if _is_wreck(study) for s in study.series)
+        studies = [replace(readable[0], series=readable[0].series + wrecks)]
     files = {file.resolve() for series in given for file in series.files[:1]}
     if path.is_file():
         studies = _holding(studies, {path.resolve()})
@@ -47,6 +51,10 @@ def find_study(path: Path, given: Collection[Series] = ()) -> FoundStudy:
     return studies[0] if studies else FoundStudy(folder.name, folder, tuple(found))
 
 
+def _is_wreck(study: FoundStudy) -> bool:
+    return all(s.dicom_files and s.problem and s.identity == Identity() for s in study.series)
+
+
 def _holding(studies: list[FoundStudy], files: set[Path]) -> list[FoundStudy]:
     return [
         study
@@ -57,12 +65,9 @@ def _holding(studies: list[FoundStudy], files: set[Path]) -> list[FoundStudy]:
 
 def _at_the_top(studies: list[FoundStudy], folder: Path) -> list[FoundStudy]:
     """Files in the folder itself are what was meant, whatever lies in "old" or "registered"."""
-    return [
-        study
-        for study in studies
-        if study.folder == folder
-        and len({s.sequence for s in study.series if formats.is_image_file(s.source)} - {None}) > 1
-    ]
+    top = [study for study in studies if study.folder == folder]
+    named = {s.sequence for study in top for s in study.series if not s.dicom_files} - {None}
+    return top if len(top) == 1 and len(named) > 1 else []
 
 
 def _ask_which(folder: Path, studies: list[FoundStudy]) -> str:

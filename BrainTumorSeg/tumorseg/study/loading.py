@@ -18,6 +18,8 @@ from tumorseg.study.grouping import FoundStudy, conflict
 from tumorseg.study.reading import read_series, series_at
 from tumorseg.study.series import Series
 
+_MOST_LISTED = 8
+
 
 @dataclass(frozen=True)
 class Study:
@@ -115,19 +117,20 @@ def _require_one_examination(chosen: Mapping[Sequence, Series]) -> None:
 
 
 def _left_out(found: list[Series], complete: bool) -> list[str]:
-    unnamed = [series.title for series in found if not series.naming]
-    if complete or not unnamed:
-        return []
-    return [f"Left out, as no sequence was recognised: {', '.join(unnamed[:8])}"]
+    unnamed = [s for s in found if not s.naming and (not complete or s.dicom_files and s.problem)]
+    unfit = [] if complete else [s for s in found if s.sequence and s.naming.other]
+    return [f"Left out: {_why_not(series)}" for series in (unfit + unnamed)[:_MOST_LISTED]]
+
+
+def _why_not(series: Series) -> str:
+    if series.naming.other:
+        return f"{series.title} is {series.naming.other}"
+    return f"{series.title} {series.problem or 'was not recognised as any sequence'}"
 
 
 def _nothing_usable(study: FoundStudy | None, found: list[Series]) -> str:
-    options, unnamed = "--t1, --t1c, --t2 or --flair", "has no known name"
+    options = "--t1, --t1c, --t2 or --flair"
     if study is None:
         return f"Give a study's folder, or at least one of {options}"
-    reasons = (
-        f"{s.title} is {s.naming.other}" if s.naming.other else f"{s.title} {s.problem or unnamed}"
-        for s in found[:8]
-    )
-    why = "; ".join(reasons) or "it holds no images"
+    why = "; ".join(map(_why_not, found[:_MOST_LISTED])) or "it holds no images"
     return f"No T1, T1c, T2 or FLAIR in {study.folder} ({why}). Name them with {options}"

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -58,6 +59,7 @@ _AFTER = (
 _REGISTRATION_TARGET = r"\b(?:to|in|on|onto|space|reg|2) t[12](?: ?(?:ce?|gd|w|n))?\b"
 
 
+@lru_cache(maxsize=2**14)
 def words(text: str) -> str:
     """Lower-case words without accents, parted by single spaces. "+" and "*" carry meaning."""
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]|[A-Z]{2})", " ", text)
@@ -145,7 +147,7 @@ def _from_timings(tags: Mapping[str, Any]) -> Naming:
 
 def name_file(stem: str) -> Naming:
     """Read a file name, which unlike a series description may be a mask's: "t1c_seg"."""
-    text = words(stem)
+    text = re.sub(r"^(?:sub \S+ )?(?:ses \S+ )?", "", words(stem))
     if re.search(
         r"(brain|bet|head|icv) ?(mask|seg)|\b(uncertainty|candidates|pred\w*|prob\w*)\b", text
     ):
@@ -156,7 +158,7 @@ def name_file(stem: str) -> Naming:
         return Naming(other=SEGMENTATION)
     if re.search(r"mask\d*\b|\b(roi|voi|warp|bias ?field)\d*\b", text):
         return Naming(other=MASK)
-    return name_sequence(stem)
+    return name_sequence(text)
 
 
 def name_files(stems: list[str]) -> list[Naming]:
