@@ -65,6 +65,7 @@ class Result:
     steps: dict[str, str] = field(default_factory=dict)
     """What each stage did, in words, since `auto` among the options does not say."""
     volumes_ml: dict[Region, float | None] = field(default_factory=lambda: dict.fromkeys(Region))
+    cavity_ml: float | None = None
     lesions: tuple[Lesion, ...] = ()
     candidates: tuple[Candidate, ...] = ()
     metrics: Scores | None = None
@@ -85,13 +86,20 @@ class Result:
         """Whether the volumes are lower limits, since a lesion leaves a field of view."""
         return any(lesion.at_least for lesion in self.lesions)
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the regions are known to be just as the models gave them."""
+        changes = self.corrections
+        return changes is not None and all(change.dice == 1 for change in changes.values())
+
     def measuring(self, segmentation: Segmentation, placement: Placement | None) -> Self:
         """This result with the volumes and lesions of a segmentation."""
-        lesions = find_lesions(segmentation, placement)
+        lesions, cavity = find_lesions(segmentation, placement), segmentation.cavity
         warnings = tuple(warning for warning in self.warnings if warning != NOTHING_FOUND)
         return replace(
             self,
             volumes_ml=segmentation.volumes_ml(),
+            cavity_ml=None if cavity is None else segmentation.grid.volume_ml(cavity),
             lesions=lesions,
             grids=dict(placement.grids) if placement else {},
             warnings=warnings if lesions else (*warnings, NOTHING_FOUND),

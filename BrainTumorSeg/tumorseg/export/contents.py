@@ -10,7 +10,7 @@ from tumorseg.measure.placement import Placement
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.sequences import Sequence
 
-FORMATS = ("nifti", "nifti-atlas", "nrrd", "dicom", "csv", "report")
+FORMATS = ("nifti", "nifti-atlas", "nrrd", "dicom", "csv", "report", "thumbnail")
 DEFAULT_FORMATS = ("nifti", "nrrd", "report")
 
 

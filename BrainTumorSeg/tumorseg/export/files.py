@@ -9,12 +9,17 @@ from tumorseg.export.atomic import write_image, write_transform
 from tumorseg.export.contents import FORMATS, Contents
 from tumorseg.export.nifti import label_image
 from tumorseg.export.segments import segments_image
+from tumorseg.export.tables import write_measurements
 from tumorseg.options import ATLAS_SPACE
 from tumorseg.result import Result, transform_name
 from tumorseg.sequences import Sequence
 
+LABELS_FILE = "segmentation.nii.gz"
+SEGMENTS_FILE = "segmentation.seg.nrrd"
 MAPS = ("brain_mask", "uncertainty", "candidates")
 """The images of `Contents` that are written as they are."""
+CAVITY_FILE = "cavity.nii.gz"
+"""Apart from the labels, since many tools take a 4 among them for enhancing tumour."""
 
 
 def _nifti(result: Result, contents: Contents, path: Path) -> None:
@@ -31,10 +36,41 @@ def _nrrd(result: Result, contents: Contents, path: Path) -> None:
     write_image(segments_image(contents.segmentation), path)
 
 
+def _dicom(result: Result, contents: Contents, path: Path) -> None:
+    from tumorseg.export.dicom import write_seg
+
+    home = contents.placement.home
+    if not contents.dicom_files.get(home):
+        raise InputError(
+            f"a DICOM SEG refers to its source series, and the {home.label} is not DICOM"
+        )
+    write_seg(contents.segmentation, contents.dicom_files[home], result, path)
+
+
+def _csv(result: Result, contents: Contents, path: Path) -> None:
+    write_measurements(result, path)
+
+
+def _report(result: Result, contents: Contents, path: Path) -> None:
+    from tumorseg.export.report import write_report
+
+    write_report(result, contents, path)
+
+
+def _thumbnail(result: Result, contents: Contents, path: Path) -> None:
+    from tumorseg.export.pictures import thumbnail
+
+    thumbnail(contents).save(path, quality=88)
+
+
 WRITERS = {
-    "nifti": ("segmentation.nii.gz", _nifti),
+    "nifti": (LABELS_FILE, _nifti),
     "nifti-atlas": ("segmentation_atlas.nii.gz", _nifti_in_atlas),
-    "nrrd": ("segmentation.seg.nrrd", _nrrd),
+    "nrrd": (SEGMENTS_FILE, _nrrd),
+    "dicom": ("segmentation.dcm", _dicom),
+    "csv": ("measurements.csv", _csv),
+    "report": ("report.html", _report),
+    "thumbnail": ("thumbnail.jpg", _thumbnail),
 }
 
 
@@ -43,8 +79,9 @@ def file_names(formats: Collection[str]) -> list[str]:
     if unknown := sorted(set(formats) - set(FORMATS)):
         raise InputError(f"a format must be one of {', '.join(FORMATS)}, not {unknown[0]!r}")
     return [
-        *(WRITERS[name][0] for name in formats if name in WRITERS),
+        *(WRITERS[name][0] for name in formats),
         *(f"{name}.nii.gz" for name in MAPS),
+        CAVITY_FILE,
         *map(transform_name, Sequence),
     ]
 
@@ -61,6 +98,8 @@ def writers(
     for name in MAPS:
         if (image := getattr(contents, name)) is not None:
             files[f"{name}.nii.gz"] = partial(write_image, image)
+    if (cavity := contents.segmentation.cavity) is not None:
+        files[CAVITY_FILE] = partial(write_image, contents.segmentation.grid.image(cavity))
     for sequence, transform in contents.placement.transforms.items():
         files[transform_name(sequence)] = partial(write_transform, transform)
     return files

@@ -56,6 +56,9 @@ class Grid:
         """The centres of the eight corner voxels."""
         return self.points(np.array(list(product(*((0, n - 1) for n in self.shape)))))
 
+    def volume_ml(self, mask: np.ndarray) -> float:
+        return round(int(np.count_nonzero(mask)) * self.voxel_ml, 6)
+
     def points(self, indices_kji: np.ndarray) -> np.ndarray:
         return indices_kji @ self.steps_mm + self.origin_mm
 

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from tumorseg.measure.grid import Grid, bounding_box, enclosing, grown
 from tumorseg.measure.labels import BRATS_2023, Masks, to_labels, to_masks
+from tumorseg.measure.terminology import CAVITY
 from tumorseg.regions import Region
 
 
@@ -21,17 +22,23 @@ class Segmentation:
     """For one that came from a file: how its values were understood, in words."""
     cropped: bool = False
     """The file may have left out empty space, so beyond the grid there is no tumour either."""
+    cavity: np.ndarray | None = None
+    """A resection cavity, which is part of no region."""
 
     @property
     def tumour(self) -> np.ndarray:
         """The outermost region that was assessed, which holds the others."""
         return next(self.masks[region] for region in Region if region in self.masks)
 
+    @property
+    def segments(self) -> dict[str, np.ndarray]:
+        """The regions and any cavity, by the names that they have in files."""
+        return {**self.masks, **({} if self.cavity is None else {CAVITY: self.cavity})}
+
     def volumes_ml(self) -> dict[Region, float | None]:
         """Every region's volume: None, never 0, for one that was not assessed."""
         return dict.fromkeys(Region) | {
-            region: round(int(np.count_nonzero(mask)) * self.grid.voxel_ml, 6)
-            for region, mask in self.masks.items()
+            region: self.grid.volume_ml(mask) for region, mask in self.masks.items()
         }
 
     def moved(self, rigid: sitk.Transform) -> Self:
@@ -43,7 +50,9 @@ class Segmentation:
         if grid == self.grid:
             return self
         masks = to_masks(self._labels_on(grid), BRATS_2023)
-        return replace(self, masks={region: masks[region] for region in self.masks}, grid=grid)
+        masks = {region: masks[region] for region in self.masks}
+        cavity = None if self.cavity is None else grid.sample(self.grid.image(self.cavity)) > 0
+        return replace(self, masks=masks, grid=grid, cavity=cavity)
 
     def with_room_for(self, other: "Segmentation") -> Self:
         """A cropped segmentation with as much of its empty space as the other's tumour needs."""
