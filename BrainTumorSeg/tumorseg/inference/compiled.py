@@ -17,7 +17,7 @@ from tumorseg.inference.runtime import core, ov
 from tumorseg.models.home import home
 from tumorseg.models.model import Model
 
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 GRAPH = "network.xml"
 UNUSED_DAYS = 30
 

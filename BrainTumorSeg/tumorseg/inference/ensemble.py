@@ -7,9 +7,9 @@ from functools import reduce
 import numpy as np
 import SimpleITK as sitk
 
+from tumorseg.boxes import Box, enclosing, relative, shape_of
 from tumorseg.devices import CPU, Device
 from tumorseg.errors import InputError
-from tumorseg.inference.boxes import Box, relative, shape_of, union
 from tumorseg.inference.framing import Scan
 from tumorseg.inference.predictor import Estimate, predict
 from tumorseg.models.model import Model
@@ -98,7 +98,7 @@ def predict_regions(
         part = portion(progress, index / len(models), (index + 1) / len(models))
         estimates[model] = predict(model, scan, quality, device, part)
 
-    box = reduce(union, (estimate.box for estimate in estimates.values()))
+    box = enclosing(estimate.box for estimate in estimates.values())
     kept = inside[box] if stripped else True
     probabilities, variance = {}, np.zeros(shape_of(box), np.float32)
     for region in Region:

@@ -2,13 +2,12 @@
 
 import itertools
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 from scipy import ndimage
 
+from tumorseg.boxes import Box, Shape, enclosing, grown
 from tumorseg.inference.backend import Array
-from tumorseg.inference.boxes import Box, Shape, grown, union
 
 DOUBT = 0.2
 """A voxel whose first probability of tumour is above this is worth further passes."""
@@ -36,22 +35,18 @@ def find_cores(doubtful: np.ndarray, shape: Shape, cost: Callable[[Box], int]) -
         if size >= LEAST_SAMPLES
     ]
     if len(cores) > MOST_FINDINGS:
-        return [_around_all(cores)]
+        return [enclosing(cores)]
     while pair := _cheaper_together(cores, cost):
-        cores = [core for core in cores if core not in pair] + [union(*pair)]
-    if len(cores) > 2 and cost(_around_all(cores)) <= sum(map(cost, cores)):
-        return [_around_all(cores)]
+        cores = [core for core in cores if core not in pair] + [enclosing(pair)]
+    if len(cores) > 2 and cost(enclosing(cores)) <= sum(map(cost, cores)):
+        return [enclosing(cores)]
     return cores
-
-
-def _around_all(cores: list[Box]) -> Box:
-    return reduce(union, cores)
 
 
 def _cheaper_together(cores: list[Box], cost: Callable[[Box], int]) -> tuple[Box, Box] | None:
     pairs = itertools.combinations([(core, cost(core)) for core in cores], 2)
     return next(
-        ((a, b) for (a, one), (b, other) in pairs if cost(union(a, b)) <= one + other), None
+        ((a, b) for (a, one), (b, other) in pairs if cost(enclosing([a, b])) <= one + other), None
     )
 
 

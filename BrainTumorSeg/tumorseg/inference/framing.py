@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tumorseg.boxes import Box, Shape, bounding_box, grown, shape_of, whole
 from tumorseg.errors import InputError
-from tumorseg.inference.boxes import Box, Shape, bounding_box, grown, shape_of, whole
 from tumorseg.inference.normalisation import filled, normalise
 from tumorseg.models.extra import published_extra
 from tumorseg.models.spec import ModelSpec
@@ -80,7 +80,7 @@ def _crop(spec: ModelSpec, scan: Scan) -> Box:
         return whole(shape)
     by_brain = scan.stripped or spec.normalisation == "brain_zscore"
     box = bounding_box(scan.brain if by_brain and scan.brain is not None else scan.images.any(0))
-    if box is None or min(shape_of(box)) < 2:
+    if min(shape_of(box)) < 2:
         raise InputError(f"the model {spec.name} was given an empty image or an empty brain mask")
     if by_brain and not scan.stripped:
         return grown(box, round(SKULL_MARGIN_MM / min(scan.spacing_mm)), shape)

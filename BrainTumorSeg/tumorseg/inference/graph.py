@@ -44,6 +44,8 @@ def _faster(node: ov.Node) -> ov.Node | None:
             return _without_concatenation(node)
         case "GroupConvolutionBackpropData" if node.get_attributes()["strides"] == [2, 2, 2]:
             return _by_phases(node)
+        case "GroupNormalization" if node.get_attributes()["num_groups"] == _width(node.output(0)):
+            return _by_channel(node)
     return None
 
 
@@ -51,11 +53,23 @@ def _source(node: ov.Node, index: int) -> ov.Node:
     return node.input_value(index).get_node()
 
 
+def _width(value: ov.Output) -> int:
+    return value.get_partial_shape()[1].get_length()
+
+
+def _by_channel(node: ov.Node) -> ov.Node:
+    """Groups of one as instance normalisation, which can leave the channels last in memory."""
+    normal = ops.mvn(
+        node.input_value(0), [2, 3, 4], True, node.get_attributes()["epsilon"], "inside_sqrt"
+    )
+    scale, shift = (_source(node, index).get_data().reshape(1, -1, 1, 1, 1) for index in (1, 2))
+    return ops.add(ops.multiply(normal, scale.copy()), shift.copy())
+
+
 def _without_concatenation(node: ov.Node) -> ov.Node:
     """Convolve a U-Net's skip and its upsampled partner apart, and so never copy them together."""
     parts = _source(node, 0).input_values()
-    first = parts[0].get_partial_shape()[1].get_length()
-    halves = np.split(_source(node, 1).get_data(), [first], axis=1)
+    halves = np.split(_source(node, 1).get_data(), [_width(parts[0])], axis=1)
     return ops.add(
         *(
             ops.convolution(part, ops.constant(half.copy()), **node.get_attributes())

@@ -1,7 +1,11 @@
 """The ways in which models expect their intensities. docs/models.md defines each."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
+
+from tumorseg.inference.windows import whole_window
 
 LEAST_SPREAD = 1e-8
 
@@ -24,8 +28,7 @@ def _channel(image: np.ndarray, scheme: str, mask: np.ndarray | None) -> np.ndar
         case "percentile":
             return percentile(image)
         case "range":
-            image = image - image.min()
-            return np.clip(image / max(float(np.percentile(image, 99)), LEAST_SPREAD), 0, 1)
+            return _range(image)
     return image
 
 
@@ -44,6 +47,14 @@ def percentile(image: np.ndarray) -> np.ndarray:
         return image
     tissue = signal[signal > np.percentile(signal, 99.9) / 10]
     return np.minimum(image / float(np.percentile(tissue, 99)), 2)
+
+
+def _range(image: np.ndarray) -> np.ndarray:
+    # SynthStrip takes its percentile after padding, so the zeros still to come count.
+    padding = max(math.prod(whole_window(image.shape)) - image.size, 0)
+    sample = np.pad(image.ravel(), (0, padding))
+    low, high = float(sample.min()), float(np.percentile(sample, 99))
+    return np.clip((image - low) / max(high - low, LEAST_SPREAD), 0, 1)
 
 
 def filled(mask: np.ndarray) -> np.ndarray:

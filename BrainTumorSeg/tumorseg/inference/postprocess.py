@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from tumorseg.inference.boxes import Box, bounding_box, shifted
+from tumorseg.boxes import Box, bounding_box, shape_of, shifted
 from tumorseg.regions import Region
 
 THRESHOLD = 0.5
@@ -62,7 +62,7 @@ def postprocess(
     masks = {region: probabilities[region] >= THRESHOLD for region in regions}
     box = bounding_box(np.logical_or.reduce(list(masks.values())))
     candidates: list[Component] = []
-    if box is None:
+    if 0 in shape_of(box):
         return Filtered(masks, candidates)
     inner = np.zeros_like(masks[regions[0]][box])
     for region in reversed(regions):

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from tumorseg.boxes import Box, grown, whole
 from tumorseg.devices import CPU, Device
 from tumorseg.errors import InputError
 from tumorseg.inference import focus
 from tumorseg.inference.backend import Array, Backend
-from tumorseg.inference.boxes import Box, grown, whole
 from tumorseg.inference.fallback import on_best_backend
 from tumorseg.inference.framing import Frame, Scan
 from tumorseg.inference.sweeps import Sweeper, Tally, to_probabilities

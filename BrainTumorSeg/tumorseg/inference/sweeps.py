@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from tumorseg.boxes import Box, intersection, relative, shape_of, whole
 from tumorseg.inference.backend import Array, Backend
-from tumorseg.inference.boxes import Box, intersection, relative, shape_of, whole
 from tumorseg.inference.windows import Mirror, Tiling
 from tumorseg.models.spec import ModelSpec
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tumorseg.inference.boxes import Box, Shape, box_at, shape_of
+from tumorseg.boxes import Box, Shape, box_at, shape_of
 from tumorseg.models.spec import ModelSpec
 
 OVERLAP = 0.5
@@ -61,13 +61,18 @@ def tile(spec: ModelSpec, box: Box, shape: Shape, free: bool) -> Tiling:
     """Cover a box of an image. If `free`, a model that takes any window gets one that fits."""
     window = (1, *spec.patch)[-3:]
     if spec.tiling == "whole":
-        least, greatest, step = WHOLE_SIDES
-        window = tuple(min(max(_ceil(side, step), least), greatest) for side in shape_of(box))
+        window = whole_window(shape)
     elif free and spec.any_window and len(spec.patch) == 3:
         sides = zip(shape_of(box), spec.strides, strict=True)
         window = tuple(min(_ceil(side, step), LARGEST_FREE_WINDOW) for side, step in sides)
     area = tuple(_around(*axis) for axis in zip(box, window, shape, strict=True))
     return Tiling(area, window, spec.tiling)
+
+
+def whole_window(shape: Shape) -> Shape:
+    """The one window in which SynthStrip sees an image."""
+    least, greatest, step = WHOLE_SIDES
+    return tuple(min(max(_ceil(side, step), least), greatest) for side in shape)
 
 
 def _ceil(side: int, step: int) -> int:
