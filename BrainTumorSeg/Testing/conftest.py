@@ -11,6 +11,9 @@ from hypothesis import settings
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
+# Tests neither see nor change the user's models, yet compile the built-in networks only once.
+os.environ["TUMORSEG_HOME"] = str(REPOSITORY / ".pytest_cache" / "tumorseg-home")
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

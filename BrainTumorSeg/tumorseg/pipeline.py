@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from tumorseg.devices import choose_device
-from tumorseg.evaluation import place_reference, read_regions, scored
+from tumorseg.evaluation import read_regions, scored
 from tumorseg.export.contents import Contents
 from tumorseg.export.folder import write_result
 from tumorseg.inference.ensemble import predict_regions
 from tumorseg.inference.native import on_patient_grid
+from tumorseg.measure.reference import place_reference
 from tumorseg.options import Options
 from tumorseg.preprocess.alignment import align
 from tumorseg.preprocess.atlas import load_atlas

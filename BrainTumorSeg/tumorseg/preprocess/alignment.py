@@ -77,6 +77,8 @@ def _between(anchor: Scout, other: Scout) -> Rigid:
     """Scalp and skull help where both images have them; the neck, which bends, does not."""
     alike = anchor.stripped == other.stripped
     fixed, moving = (scout.image if alike else scout.brain_only() for scout in (anchor, other))
+    if alike and not other.stripped:  # black padding would pass for the edge of the head
+        moving = grids.crop(moving, moving > 0, 0)
     as_scanned = Rigid(grids.centre_of_mass_mm(anchor.brain))
     starts = [as_scanned, *centred_starts(anchor.brain, other.brain, NODS_DEGREES)]
     return register_rigid(grids.crop(fixed, anchor.brain, MARGIN_VOXELS), moving, starts)

@@ -96,7 +96,7 @@ def study_brain(
     is_stripped = method != "builtin" and all(one.stripped for one in scouts.values())
     if method == "none" and not is_stripped:
         return Brain(atlas.brain, False, "none, as requested")
-    voters = whole_brains(scouts)
+    voters = whole_brains(scouts, share=0.5)
     found = [grids.carried(scouts[s].brain, transforms[s].GetInverse()) for s in voters]
     grid = grids.box_around(found, atlas.grid, margin_mm=8 if is_stripped else 2)
     if is_stripped:
@@ -162,7 +162,7 @@ def _mean_probability(
     votes, voters = [], []
     for sequence, one in scouts.items():
         transform = alignment.transforms[sequence]
-        seen = grids.field_of_view(one.image, coarse, transform)
+        seen = one.seen(coarse, transform)
         votes.append(sitk.Mask(grids.resample(one.probability, coarse, transform), seen))
         voters.append(seen)
     return reduce(sitk.Add, votes) / sitk.Cast(sitk.Maximum(sum(voters), 1), sitk.sitkFloat32)

@@ -46,8 +46,7 @@ def _require_in_atlas(sequence: Sequence, scout: Scout, from_atlas: Rigid, atlas
 
 
 def _coverage(sequence: Sequence, scout: Scout, from_atlas: Rigid, atlas: Atlas) -> list[str]:
-    """Black slices count as unseen, since a slab may have been padded to a whole head's size."""
-    seen = grids.field_of_view(grids.crop(scout.image, scout.image > 0, 0), atlas.brain, from_atlas)
+    seen = scout.seen(atlas.brain, from_atlas)
     share = grids.volume_ml(seen & atlas.brain) / grids.volume_ml(atlas.brain)
     covers = f"{sequence.label} has a field of view that covers about {share:.0%} of the brain"
     if share < LEAST_COVERAGE:

@@ -10,8 +10,8 @@ from scipy import ndimage
 from tumorseg.measure.grid import Grid
 from tumorseg.preprocess import grids
 
-HEAD_RADIUS_MM = 63.0
-"""Makes a turn and a shift that move the brain equally far weigh the same."""
+LEVER_MM = 35.0
+"""Weighs turns against shifts. A head is nearly round, so at its true radius turns lag behind."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,12 @@ class Level:
     samples: int
     first_step_mm: float
     last_step_mm: float
+    relaxation: float
+    """What a step shrinks by when the search turns round."""
 
 
-COARSE = Level(spacing_mm=6, samples=3000, first_step_mm=4, last_step_mm=0.2)
-FINE = Level(spacing_mm=2, samples=16000, first_step_mm=0.6, last_step_mm=0.03)
+COARSE = Level(spacing_mm=6, samples=3000, first_step_mm=4, last_step_mm=0.4, relaxation=0.8)
+FINE = Level(spacing_mm=2, samples=16000, first_step_mm=0.6, last_step_mm=0.03, relaxation=0.5)
 MAX_ITERATIONS = 60
 EDGE_SPACING_MM = 2.5
 
@@ -83,9 +85,9 @@ def _optimise(
     method.MetricUseMovingImageGradientFilterOff()
     method.SetInterpolator(sitk.sitkLinear)
     method.SetOptimizerAsRegularStepGradientDescent(
-        level.first_step_mm, level.last_step_mm, MAX_ITERATIONS, 0.5, 1e-8
+        level.first_step_mm, level.last_step_mm, MAX_ITERATIONS, level.relaxation, 1e-8
     )
-    method.SetOptimizerScales([HEAD_RADIUS_MM**2] * 3 + [1.0] * 3)
+    method.SetOptimizerScales([LEVER_MM**2] * 3 + [1.0] * 3)
     transform = sitk.Euler3DTransform(start)
     method.SetInitialTransform(transform, inPlace=True)
     try:

@@ -57,6 +57,10 @@ class Scout:
         """The image, black outside the brain."""
         return self.image if self.stripped else sitk.Mask(self.image, self.brain)
 
+    def seen(self, grid: sitk.Image, transform: sitk.Transform) -> sitk.Image:
+        """The field of view on another grid, without the black slices that pad some slabs."""
+        return grids.field_of_view(grids.crop(self.image, self.image > 0, 0), grid, transform)
+
     def outlined(self, mask: sitk.Image) -> Self:
         """The same image with another opinion of where its brain is."""
         return replace(self, probability=sitk.Cast(mask, sitk.sitkFloat32))
@@ -68,7 +72,7 @@ def scout(image: sitk.Image, device: Device = CPU) -> Scout:
     return Scout(small, brain_probability(small, "builtin", device))
 
 
-def whole_brains(scouts: Mapping[Sequence, Scout]) -> list[Sequence]:
-    """The sequences in which about as much brain was found as in any, in the usual order."""
+def whole_brains(scouts: Mapping[Sequence, Scout], share: float = 0.88) -> list[Sequence]:
+    """The sequences with at least this share of the largest brain found, in the usual order."""
     most_ml = max(scout.brain_ml for scout in scouts.values())
-    return [s for s in Sequence if s in scouts and scouts[s].brain_ml >= 0.9 * most_ml]
+    return [s for s in Sequence if s in scouts and scouts[s].brain_ml >= share * most_ml]
