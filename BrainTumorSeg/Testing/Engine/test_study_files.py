@@ -63,6 +63,14 @@ def test_one_volume_with_more_axes(tmp_path, extra):
     assert_image(read_image(saved(tmp_path, nifti(array, kind=nib.Nifti2Image))), voxels())
 
 
+def test_header_and_voxels_in_two_files(tmp_path):
+    nifti(voxels(), kind=nib.Nifti1Pair).to_filename(tmp_path / "a.hdr")
+    assert_image(read_image(tmp_path / "a.hdr"), voxels())
+    nifti(voxels(), kind=nib.AnalyzeImage).to_filename(tmp_path / "a.hdr")
+    with pytest.raises(InputError, match="no orientation"):
+        read_image(tmp_path / "a.hdr")
+
+
 def test_scaling_and_metres(tmp_path):
     image = nifti(voxels(), AXES / 1000)
     image.header.set_xyzt_units("meter")

@@ -1,12 +1,13 @@
 """Folders as people keep them: which file is which sequence, and which files are one study."""
 
 import json
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from study_samples import assert_image, nifti, voxels, write_dicom, write_files
+from study_samples import AXES, assert_image, nifti, voxels, write_dicom, write_files
 
 from tumorseg.cli import main
 from tumorseg.errors import InputError
@@ -34,6 +35,11 @@ def sources(study, folder):
         "t1_tra_p2.nii|t1_tra_p2_km.nii|t2_tse_512.nii|t2_tirm_dark-fluid.nii",
         "x_t1_20240131101500_3.nii|x_t1_gd_20240131101500_9.nii|x_t2_20240131101500_4.nii"
         "|x_flair_20240131101500_5.nii",
+        "{0}_run-01_T1w.nii|{0}_ce-gd_run-02_T1w.nii|{0}_acq-x_T2w.nii|{0}_FLAIR.nii".format(
+            "sub-01"
+        ),
+        "gbm7_hires_t1.nii|gbm7_t1c.nii|gbm7_t2.nii|gbm7_fast_flair.nii",
+        "scan1_t1.nii|scan4_t1c.nii|scan2_t2.nii|scan3_flair.nii",
         "preop_t1.nii|preop_t1gd.nii|preop_t2.nii|preop_flair.nii",
         "Müller's =t1.nii|Müller's =t1c.nii|Müller's =t2.nii|Müller's =flair.nii",
     ],
@@ -51,7 +57,7 @@ def test_layouts(tmp_path, names):
         "t1_mask.nii|brain_mask.nii|t1c_seg.nii|flair_label.nii|adc.nii|dwi/b1000.nii",
         "out/segmentation.nii.gz|out/uncertainty.nii.gz|out/result.json",
         "old/t1.nii|old/flair.nii|derivatives/t1.nii",
-        "something.nii|atlas.nii",
+        "something.nii|atlas.nii|t1.mat|t2.png|t1.zip",
     ],
 )
 def test_clutter_changes_nothing(tmp_path, clutter):
@@ -84,6 +90,9 @@ def test_clutter_changes_nothing(tmp_path, clutter):
             "sub-1_ses-a|sub-1_ses-b",
         ),
         ("T1-01/t1c.nii|T1-01/t2.nii|T1-02/flair.nii", "T1-01|T1-02"),
+        ("scan1_t1c.nii|scan1_t2.nii|scan2_flair.nii", "scan1|scan2"),
+        ("gbm7_t1c.nii|gbm7_2_flair.nii", "gbm7|gbm7_2"),
+        ("pre_t1.nii|pre_t2.nii|post_t1.nii|post_t2.nii", "post|pre"),
         ("t1/t1c.nii|t1/t2.nii|t2/flair.nii", "t1|t2"),
         ("scan1/t1c.nii|scan1/t2.nii|scan2/t1c.nii|scan2/flair.nii", "scan1|scan2"),
     ],
@@ -139,6 +148,33 @@ def test_a_damaged_file_stops_the_run_unless_replaced(tmp_path):
     study = load_study(write_files(flair.parent, "flair_again.nii"))
     assert study.sources[Sequence.FLAIR].name == "flair_again.nii"
     assert "flair.nii is damaged" in study.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["t1c.mgz", "t1c.nii.gz.part", "T1 post.zip"])
+def test_a_sequence_in_another_format_is_not_passed_over(tmp_path, name):
+    with pytest.raises(InputError, match="T1c: .* unpack or convert it"):
+        load_study(write_files(tmp_path, "flair.nii", name))
+
+
+def test_a_folder_that_cannot_be_opened_is_not_passed_over(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("T1c"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    write_files(tmp_path, "a/flair.nii", "a/T1c/image.nii", "b/flair.nii")
+    monkeypatch.setattr(os, "scandir", scandir)
+    closed, sound = find_studies(tmp_path)
+    assert list(load_study(sound).images) == ["flair"]
+    for study in (closed, closed.folder):
+        with pytest.raises(InputError, match="T1c: Permission denied"):
+            load_study(study)
+
+
+def test_originals_stay_together_even_if_a_copy_is_sharper(tmp_path):
+    sharp = nifti(voxels(shape=(70, 22, 18)), AXES * (0.6, 0.7, 0.2))
+    sharp.to_filename(write_files(tmp_path, *FOUR) / "t2 (1).nii")
+    assert sources(load_study(tmp_path), tmp_path) == list(FOUR)
 
 
 def test_a_given_file_is_not_also_used_under_its_name(tmp_path):

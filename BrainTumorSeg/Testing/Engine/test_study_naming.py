@@ -29,7 +29,8 @@ NAMES = {
     "t1?": "T1|T1 FLAIR|sT1W_3D_TFE|MPRAGE|Ax FSPGR BRAVO|t1_mprage_sag_p2_iso|sub-01_T1w|5: AX T1"
     "|postop_t1|preop_T1|t1_tirm_tra_dark-fluid|Brain W/WO contrast T1|t1_to_t1c|t1_masked"
     "|sub-c_T1w|t1 (1)|T1_unstripped|patient2_t1|t1_space_sag",
-    "t1c": "t1c|T1ce|T1GD|t1_gd|T1+C|Ax T1 C+|T1 KM|t1_mpr_tra_KM|T1 avec injection|T1 con contraste"
+    "t1c": "t1c|T1ce|T1GD|t1_gd|T1+C|Ax T1 C+|T1 KM|t1_mpr_tra_KM|T1 avec injection"
+    "|T1 con contraste"
     "|T1 mdc|T1 pós-contraste|Т1 с контрастом|T1增强|T1 造影|sub-01_ce-gad_T1w|cT1|T1wCE|T1Post"  # noqa: RUF001
     "|preop_t1c|t1c_in_t1|T1 Gadovist|T1_contrast|sub-01_ce-01_T1w|ceT1|t1-weighted post",
     "t2": "t2w|T2|t2_tse_tra|T2 PROPELLER|t2_spc_sag|patient1_t2|PAT1-T2|t2_space-T1w|T2 post gd"

@@ -3,7 +3,12 @@
 import argparse
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from tumorseg.sequences import Sequence
+
+if TYPE_CHECKING:
+    from tumorseg.study.series import Series
 
 HELP = "list a study's images, and which is used as which sequence"
 
@@ -14,10 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tumorseg.sequences import Sequence
     from tumorseg.study.finding import inspect_study
 
-    rows = [series.to_json() for series in inspect_study(args.study)]
+    rows = [series.to_json() for series in inspect_study(args.study, _look)]
     if args.json:
         print(json.dumps(rows, indent=2))
         return
@@ -33,8 +37,14 @@ def run(args: argparse.Namespace) -> None:
         print(f"\nNot found: {', '.join(missing)}")
 
 
+def _look(series: "Series") -> Sequence | None:
+    # Most studies are named in full, and need no network loaded.
+    from tumorseg.preprocess.contrast import looker
+
+    return looker()(series)
+
+
 def _cells(row: dict[str, Any], study: Path) -> tuple[str, str, str, str, str, str]:
-    from tumorseg.sequences import Sequence
 
     label = Sequence(row["sequence"]).label if row["sequence"] else ""
     source = Path(row["source"])

@@ -82,4 +82,4 @@ def require_distinct(images: Mapping[Sequence, sitk.Image]) -> None:
 
 def _fingerprint(image: sitk.Image) -> tuple[float, ...]:
     voxels = sitk.GetArrayViewFromImage(image)
-    return voxels.size, np.count_nonzero(voxels), voxels.sum(dtype=float) / (voxels.max() or 1)
+    return voxels.size, int(np.count_nonzero(voxels)), voxels.sum(dtype=float) / (voxels.max() or 1)

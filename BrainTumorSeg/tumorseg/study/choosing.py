@@ -1,11 +1,13 @@
 """Of the images of one study, choose the best for each sequence."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from tumorseg.sequences import Sequence
-from tumorseg.study.naming import Naming
+from tumorseg.study.formats import stem
+from tumorseg.study.naming import Naming, words
 from tumorseg.study.series import Series
 
 Look = Callable[[Series], Sequence | None]
@@ -14,12 +16,16 @@ Look = Callable[[Series], Sequence | None]
 _T1_WEIGHTED = (Sequence.T1, Sequence.T1C)
 _WHOLE_BRAIN_MM = 110
 _MOST_LOOKS = 12
+_COPY = re.compile(r"( copy| \d\d?)+$")
 
 
 def rank(found: Iterable[Series], sequence: Sequence) -> list[Series]:
     """The candidates for a sequence, best first and damaged last."""
-    candidates = (s for s in found if s.sequence is sequence and not s.naming.other)
-    return sorted(candidates, key=_shortcomings)
+    candidates = [s for s in found if s.sequence is sequence and not s.naming.other]
+    names = {s: words(stem(s.source)) for s in candidates if not s.dicom_files}
+    # "t2 (1).nii" may be of another day: the originals stay together, whichever is sharper.
+    copies = {s for s, name in names.items() if _COPY.sub("", name) in {*names.values()} - {name}}
+    return sorted(candidates, key=lambda s: (bool(s.problem), s in copies, _shortcomings(s)))
 
 
 def _shortcomings(series: Series) -> tuple[float, ...]:
@@ -27,7 +33,6 @@ def _shortcomings(series: Series) -> tuple[float, ...]:
     coverage_mm = min(map(math.prod, zip(series.size, spacing, strict=False)), default=0)
     axial = series.grid is not None and abs(series.grid.axes[2, 2]) > 0.7 * spacing[2]
     return (
-        bool(series.problem),
         coverage_mm < _WHOLE_BRAIN_MM,
         series.derived,
         series.naming.contrast_unknown,

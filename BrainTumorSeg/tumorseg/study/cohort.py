@@ -16,10 +16,15 @@ def find_studies(root: Path) -> list[FoundStudy]:
         raise InputError(f"{root} is not a folder")
     children = [child for child in sorted(root.iterdir()) if not child.name.startswith(".")]
     folders = [child for child in children if child.is_dir() and scanning.is_input(child)]
-    # One folder at a time, so that only that folder's DICOM headers are in memory.
-    inside = {folder: scanning.describe(scanning.walk(folder)) for folder in folders}
+    inside, closed = {}, []
+    for folder in folders:
+        try:
+            inside[folder] = scanning.describe(scanning.walk(folder))
+        except InputError as error:
+            closed.append(FoundStudy(folder.name, folder, (), problem=str(error)))
     loose = scanning.describe(child for child in children if child.is_file())
     studies = group(loose + [series for found in inside.values() for series in found], root)
+    studies += closed
     if not studies:
         raise InputError(f"{root} holds no MRI studies")
     if all(study.folder != root for study in studies):
@@ -28,7 +33,7 @@ def find_studies(root: Path) -> list[FoundStudy]:
         studies += [
             FoundStudy(folder.name, folder, tuple(found))
             for folder, found in inside.items()
-            if folder.name not in used and (found or not any(scanning.walk(folder)))
+            if folder.name not in used and (found or not any(folder.iterdir()))
         ]
     return _named_apart(sorted(studies, key=lambda study: study.name))
 

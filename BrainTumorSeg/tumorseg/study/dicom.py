@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from tumorseg.study.dicom_frames import NAMING_TAGS, Frame, read_frames
+from tumorseg.study.dicom_frames import Frame, read_frames, read_tags
 from tumorseg.study.formats import explained
 from tumorseg.study.geometry import Grid, UnreadableError
-from tumorseg.study.naming import Naming, name_from_tags, name_sequence
+from tumorseg.study.naming import Naming, name_from_tags, name_sequence, number
 from tumorseg.study.series import Identity, Series, Slice
 
 _WIDEST_BRIDGED_GAP_MM = 3.0
@@ -23,14 +22,14 @@ _WIDEST_BRIDGED_GAP_MM = 3.0
 def find_series(paths: Iterable[Path]) -> list[Series]:
     """The volumes that these files hold, whatever their order and their folders."""
     by_series: dict[Any, list[Frame]] = defaultdict(list)
-    in_folder = defaultdict(set)
+    in_folder: dict[Path, set[str]] = defaultdict(set)
     frames = [frame for path in paths for frame in read_frames(path)]
     for frame in sorted(frames, key=lambda frame: not frame.series):
         neighbours = in_folder[frame.path.parent]
         if frame.series:
             neighbours.add(frame.series)
         # An image cut short before its UID is a lost slice of the one series around it.
-        lost = len(neighbours) == 1 and hasattr(frame.header, "file_meta")
+        lost = len(neighbours) == 1 and frame.series is not None
         by_series[frame.series or (min(neighbours) if lost else frame.path.parent)].append(frame)
     found = [series for frames in by_series.values() for series in _describe_stacks(frames)]
     sharing = Counter(folder for s in found for folder in {file.parent for file in s.files})
@@ -55,8 +54,10 @@ def _parallel_stacks(frames: list[Frame]) -> list[list[Frame]]:
     """One series can hold several echoes, a phase image, or a picture of where it was planned."""
     stacks: list[list[Frame]] = []
     # The same slice in two files is a copy.
-    for frame in {(f.instance, f.index, f.position, f.stack): f for f in frames[::-1]}.values():
-        stack = next((stack for stack in stacks if frame.is_parallel_to(stack[0])), None)
+    for frame in {
+        (f.instance, f.index, f.position, f.kind, f.size): f for f in frames[::-1]
+    }.values():
+        stack = next((stack for stack in stacks if frame.stacks_with(stack[0])), None)
         if stack is None:
             stacks.append(stack := [])
         stack.append(frame)
@@ -76,16 +77,14 @@ def _repeats(stack: list[Frame]) -> list[list[Frame]]:
 def _describe(stack: list[Frame], problem: str) -> Series:
     stack = sorted(stack, key=lambda frame: frame.height_mm)
     first = stack[0]
-    tags = dict.fromkeys(NAMING_TAGS)
-    with suppress(Exception):  # as in read_frames: what a damaged header still tells is enough
-        tags.update((keyword, first.tag(keyword)) for keyword in NAMING_TAGS)
+    tags = read_tags(first)
     series = Series(
         source=first.path,
         description=" ".join(str(tags["SeriesDescription"] or tags["ProtocolName"] or "").split()),
         naming=name_from_tags(tags) or name_sequence(first.path.parent.name),
         dicom_files=tuple(dict.fromkeys(frame.path for frame in stack)),
         modality=str(tags["Modality"] or "MR"),
-        number=int(tags["SeriesNumber"] or 0),
+        number=int(number(tags["SeriesNumber"])),
         derived="DERIVED" in (tags["ImageType"] or ()),
         identity=Identity.from_tags(tags),
         problem=problem,
@@ -114,16 +113,14 @@ def _with_geometry(series: Series, stack: list[Frame]) -> Series:
     astray_mm = [frame.position for frame in stack] - (first.position + np.outer(places, step))
     if np.abs(astray_mm).max() > 0.5:
         raise UnreadableError("has slices that are shifted against each other")
-    row_mm, column_mm = map(float, first.tag("PixelSpacing"))
-    along_row, along_column = np.reshape(first.orientation, (2, 3))
-    axes = np.column_stack([along_row * column_mm, along_column * row_mm, step])
-    grid = Grid((first.tag("Columns"), first.tag("Rows"), count), axes, np.array(first.position))
+    in_plane = np.reshape(first.orientation, (2, 3)).T * first.spacing_mm
+    grid = Grid((*first.size, count), np.column_stack([in_plane, step]), np.array(first.position))
     even = _is_even(heights)
     return replace(
         series,
         grid=grid,
         slices=tuple(
-            Slice(frame.path, frame.index, index if even else float(places[index]), frame.gain())
+            Slice(frame.path, frame.index, index if even else float(places[index]), frame.rescale)
             for index, frame in enumerate(stack)
         ),
         remark=grid.remark if even else "has missing or uneven slices, which are interpolated",

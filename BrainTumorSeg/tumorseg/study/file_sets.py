@@ -18,13 +18,16 @@ _PLAIN_FOLDER = re.compile(
 _PLAIN_WORD = re.compile(
     r"ax(ial|i)?|tra(ns)?|sag(ittal)?|cor(onal)?|obl|[23]d|brain|head|mri?|anat|wip|reg|iso|\d+mm"
     r"|[ft]?se|fs|ir|pre|post|gd|gado?|ce?|contrast|stealth|nav|copy|of|new|old|raw|n4|repeat|rpt"
-    r"|(image|img|im|series|scan|vol|volume)\d*|\W.*"
+    r"|image|img|im|series|scan|vol|volume|\W.*"
 )
 _VISIT = re.compile(
     r"\b(?:sub|ses|patient|pat|pt|subject|subj|case|visit|tp|timepoint) ?\d+\b"
     r"|\b(?:baseline|follow ?up|pre ?op|post ?op)\b"
     r"|(?<!\d)(?:19|20)\d\d ?(?:0[1-9]|1[0-2]) ?[0-3]\d(?=\d{6}\b|\b)"
 )
+_SERIES_NUMBER = re.compile(r"^(?:image|img|im|series|scan)? ?\d{1,4}\b")
+_BIDS_DETAIL = re.compile(r"_(?:acq|run|ce|rec|echo|part|space|desc|res)-[a-zA-Z0-9]+")
+_STAGE = re.compile(r"\b(?:pre|post|old|new)$")
 _NUMBERED = re.compile(r"(?:\d{3}|0\d)$")
 _BIDS = re.compile(r"(?:^|_)(sub|ses)-([a-zA-Z0-9]+)")
 
@@ -54,10 +57,8 @@ def _is_plain(name: str, inside: list[Series]) -> bool:
         return False
     # A folder "t1" with a FLAIR in it is a time point.
     said = name_sequence(name)
-    weightings = {
-        Sequence.T1 if x.sequence is Sequence.T1C else x.sequence for x in (said, *inside)
-    }
-    return bool(said) and len(weightings - {None}) <= 1
+    named = {said.sequence, *(series.sequence for series in inside)} - {None}
+    return bool(said) and (len(named) <= 1 or named == {Sequence.T1, Sequence.T1C})
 
 
 def stated_identity(series: Series) -> tuple[str, ...]:
@@ -70,7 +71,8 @@ def stated_identity(series: Series) -> tuple[str, ...]:
 def split_folder(found: list[Series]) -> list[list[Series]]:
     """Part one folder's files by each sign of a patient or a date on which they disagree."""
     parts = [found]
-    signs = {series: _signs(series) for series in found}
+    leads = _leads(found)
+    signs = {series: _signs(series, leads[series]) for series in found}
     for index in range(len(signs[found[0]])):
         sign = {series: values[index] for series, values in signs.items()}.__getitem__
         parts = [
@@ -78,30 +80,38 @@ def split_folder(found: list[Series]) -> list[list[Series]]:
             for part in parts
             for piece in (split(part, sign) if len({*map(sign, part)} - {""}) > 1 else [part])
         ]
-    return [piece for part in parts for piece in _split_by_shared_marks(part)]
+    return [piece for part in parts for piece in _split_by_shared_marks(part, leads)]
 
 
-def _signs(series: Series) -> tuple[str, ...]:
+def _leads(found: list[Series]) -> dict[Series, str]:
+    """What comes before the sequence in each name. Beside "gbm7_t2", "gbm7_hires_t1" is gbm7's."""
+    leads = {s: _own_words(lead_in(_case(s))) if s.sequence else "" for s in found}
+    shortest = min(filter(None, leads.values()), key=len, default="")
+    described = re.compile(rf"{re.escape(shortest)}( [^\W\d]{{3,}})+")
+    return {s: shortest if described.fullmatch(lead) else lead for s, lead in leads.items()}
+
+
+def _signs(series: Series, lead: str) -> tuple[str, ...]:
     name, case = stem(series.source), _case(series)
-    converted = series.description != name
     # A number at the very start, or in a converter's name, may be the series'.
-    lead = re.sub(r"^\d{1,4}\b", "", lead_in(case))
+    lead = _own_words(_SERIES_NUMBER.sub("", lead), numbers=series.description == name)
     return (
         *stated_identity(series),
         series.identity.examination,
         _visit(case),
-        _own_words(lead, numbers=not converted) if series.sequence else "",
+        lead,
         case if series.volume is not None or CHANNEL.search(name) else "",
     )
 
 
-def _split_by_shared_marks(found: list[Series]) -> list[list[Series]]:
+def _split_by_shared_marks(found: list[Series], leads: dict[Series, str]) -> list[list[Series]]:
     """A number is a series' or a patient's. It is a patient's if several sequences share it.
 
     After the sequence, "512" may be a matrix: there it takes leading zeros, or two such sets.
     """
     marks: tuple[tuple[Callable[[Series], str], int], ...] = (
-        (lambda series: _own_words(lead_in(_case(series))), 1),
+        (leads.__getitem__, 1),
+        (lambda series: lead_in(_case(series)) if _STAGE.search(lead_in(_case(series))) else "", 2),
         (lambda series: " ".join(re.findall(r"\b0\d+\b", words(_case(series)))), 1),
         (lambda series: _own_words(_case(series)), 2),
     )
@@ -116,8 +126,8 @@ def _split_by_shared_marks(found: list[Series]) -> list[list[Series]]:
 
 def _case(series: Series) -> str:
     """A file's name without what the converter or nnU-Net added to tell the sequence."""
-    name = stem(series.source)
-    if series.description != name:
+    name = _BIDS_DETAIL.sub("", stem(series.source))
+    if series.description != stem(series.source):
         name = words(name).replace(words(series.description), series.sequence or "")
     return CHANNEL.sub("", name)
 

@@ -17,10 +17,11 @@ import SimpleITK as sitk
 from tumorseg.study.geometry import Grid, UnreadableError, require_within_limit
 
 # A browser saves a second "t1.nii.gz" as "t1.nii (1).gz".
-_EXTENSION = re.compile(r"\.(nii)(?:[^.]*\.gz)*$|\.(nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.(nii)(?:[^.]*\.gz)*$|\.(hdr|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
 _NO_ORIENTATION = (
     "states no orientation, so left and right are unknown; convert it again from DICOM"
 )
+_NIFTI = ("nii", "hdr")
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 _MM_PER_NIFTI_UNIT = {1: 1000.0, 3: 0.001}
 
@@ -42,7 +43,7 @@ def stem(path: Path) -> str:
 
 def read_header(path: Path) -> Header:
     with explained():
-        if _format(path) != "nii":
+        if _format(path) not in _NIFTI:
             return _itk_header(_itk_reader(path))
         with _open_nifti(path) as stream:
             return _nifti_header(_nifti_fields(stream))
@@ -52,7 +53,7 @@ def read_volumes(path: Path) -> np.ndarray:
     """All volumes of a file, as (volume, k, j, i), in the stored type unless the file scales it."""
     header = read_header(path)
     with explained():
-        voxels = _nifti_voxels(path) if _format(path) == "nii" else _itk_voxels(path)
+        voxels = _nifti_voxels(path) if _format(path) in _NIFTI else _itk_voxels(path)
     if voxels.dtype.kind not in "iuf":
         raise UnreadableError("holds colours or complex numbers, not one intensity per voxel")
     return voxels.reshape(header.volumes, *header.grid.size[::-1])
@@ -74,7 +75,9 @@ def explained() -> Iterator[None]:
 def _format(path: Path) -> str:
     found = _EXTENSION.search(path.name)
     if not found:
-        raise UnreadableError("is not a NIfTI, NRRD, MetaImage or DICOM image")
+        raise UnreadableError(
+            "is not a NIfTI, NRRD, MetaImage or DICOM image; unpack or convert it"
+        )
     if not path.stat().st_size:
         raise UnreadableError("is an empty file")
     return (found[1] or found[2]).lower()
@@ -89,12 +92,14 @@ def _open_nifti(path: Path) -> io.BufferedIOBase:
 
 def _nifti_fields(stream: io.BufferedIOBase) -> Any:
     # ITK reads neither NIfTI-2 nor shear, and fills a truncated file with zeros.
-    from nibabel import Nifti1Header, Nifti2Header
+    from nibabel import AnalyzeHeader, Nifti1Header, Nifti2Header
 
     block = stream.read(Nifti2Header.sizeof_hdr)
     for kind in (Nifti1Header, Nifti2Header):
         if kind.may_contain_header(block):
             return kind(block[: kind.sizeof_hdr], check=False)
+    if AnalyzeHeader.may_contain_header(block):
+        raise UnreadableError(_NO_ORIENTATION)
     raise UnreadableError("is damaged: it does not begin with a NIfTI header")
 
 
@@ -126,8 +131,12 @@ def _nifti_header(fields: Any) -> Header:
 def _nifti_voxels(path: Path) -> np.ndarray:
     with _open_nifti(path) as stream:
         fields = _nifti_fields(stream)
-        stored, count = fields.get_data_dtype(), math.prod(map(int, fields.get_data_shape()))
-        stream.seek(max(fields.get_data_offset(), fields.single_vox_offset))
+    stored, count = fields.get_data_dtype(), math.prod(map(int, fields.get_data_shape()))
+    paired = _format(path) == "hdr"
+    with _open_nifti(
+        path.with_suffix(".IMG" if path.suffix.isupper() else ".img") if paired else path
+    ) as stream:
+        stream.seek(max(fields.get_data_offset(), 0 if paired else fields.single_vox_offset))
         voxels = np.frombuffer(stream.read(count * stored.itemsize), stored, count)
         stream.read(1)  # gzip checks its CRC on reaching the end
     slope, intercept = float(fields["scl_slope"]), float(fields["scl_inter"])

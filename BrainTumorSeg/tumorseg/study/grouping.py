@@ -21,6 +21,8 @@ class FoundStudy:
     series: tuple[Series, ...]
     reference: Path | None = None
     """Its segmentation, where it has exactly one."""
+    problem: str = ""
+    """Why its images could not be listed."""
 
 
 _Part = tuple[Path, list[Series]]
@@ -56,7 +58,7 @@ def _split_dicom(found: list[Series]) -> list[_Part]:
     """By tags. Files too damaged to have any count with the study that they lie in."""
     tagged = split((s for s in found if s.identity != Identity()), lambda s: s.identity)
     parts = [(_common_folder(part), part) for part in tagged]
-    strays = []
+    strays: list[Series] = []
     for series in (s for s in found if s.identity == Identity()):
         near = [part for folder, part in parts if series.files[0].is_relative_to(folder)]
         (near[0] if len(near) == 1 and series.problem else strays).append(series)

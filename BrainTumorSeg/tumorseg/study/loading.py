@@ -1,7 +1,7 @@
 """From a folder, or from files given one by one, to checked images."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,23 +50,14 @@ def load_study(
     """Read a study. A sequence that is `given` replaces the folder's; `look` names by voxels."""
     stated = {q: series_at(Path(path), q.label) for q, path in (given or {}).items()}
     study = folder if isinstance(folder, FoundStudy | None) else find_study(folder, stated.values())
-    taken = {(series.files[0].resolve(), series.volume) for series in stated.values()}
-    found = (
-        [s for s in study.series if (s.files[0].resolve(), s.volume) not in taken] if study else []
-    )
-    found = settle_names(found, look, stated)
+    found = settle_names(_not_given(study, stated.values()), look, stated) if study else []
     candidates = {q: [stated[q]] if q in stated else rank(found, q) for q in Sequence}
     candidates = {sequence: ranked for sequence, ranked in candidates.items() if ranked}
     if not candidates:
         raise InputError(_nothing_usable(study, found))
     with ThreadPoolExecutor() as pool:
-        loaded = dict(
-            zip(
-                candidates,
-                pool.map(_first_sound, *zip(*candidates.items(), strict=True)),
-                strict=True,
-            )
-        )
+        read = pool.map(_first_sound, candidates, candidates.values())
+        loaded = dict(zip(candidates, read, strict=True))
     _require_one_examination({sequence: one.series for sequence, one in loaded.items()})
     images = {sequence: one.image for sequence, one in loaded.items()}
     require_distinct(images)
@@ -79,6 +70,14 @@ def load_study(
         dicom_files={q: one.series.dicom_files for q, one in loaded.items() if one.series.slices},
         titles={sequence: one.series.title for sequence, one in loaded.items()},
     )
+
+
+def _not_given(study: FoundStudy, given: Iterable[Series]) -> list[Series]:
+    """A file given as the T1c is not also the T1, whatever its name."""
+    if study.problem:
+        raise InputError(study.problem)
+    taken = {(series.files[0].resolve(), series.volume) for series in given}
+    return [s for s in study.series if (s.files[0].resolve(), s.volume) not in taken]
 
 
 def _first_sound(sequence: Sequence, candidates: list[Series]) -> _Loaded:
@@ -117,7 +116,7 @@ def _require_one_examination(chosen: Mapping[Sequence, Series]) -> None:
 
 
 def _left_out(found: list[Series], complete: bool) -> list[str]:
-    unnamed = [s for s in found if not s.naming and (not complete or s.dicom_files and s.problem)]
+    unnamed = [s for s in found if not s.naming and (not complete or (s.dicom_files and s.problem))]
     unfit = [] if complete else [s for s in found if s.sequence and s.naming.other]
     return [f"Left out: {_why_not(series)}" for series in (unfit + unnamed)[:_MOST_LISTED]]
 

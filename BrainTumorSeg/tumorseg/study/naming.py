@@ -108,6 +108,14 @@ def _from_technique(text: str) -> Naming:
     return Naming()
 
 
+def number(value: Any) -> float:
+    """A tag's value, or 0 where it is absent or an anonymiser has put text in its place."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return 0.0
+
+
 def name_from_tags(tags: Mapping[str, Any]) -> Naming:
     """Read DICOM tags, by keyword, with times in milliseconds. Words outrank timings."""
     if (modality := tags.get("Modality") or "MR") != "MR":
@@ -122,7 +130,7 @@ def name_from_tags(tags: Mapping[str, Any]) -> Naming:
     # The two echoes of a "PD+T2" share one name, and GE calls its T1 with inversion a FLAIR.
     if naming == Naming(Sequence.T2) and timed.other:
         naming = timed
-    if naming.sequence is Sequence.FLAIR and 0 < float(tags.get("InversionTime") or 0) < 1300:
+    if naming.sequence is Sequence.FLAIR and 0 < number(tags.get("InversionTime")) < 1300:
         naming = timed if timed.contrast_unknown else naming
     agent = words(str(tags.get("ContrastBolusAgent") or ""))
     if naming.contrast_unknown and agent not in ("", "no", "none", "n", "0"):
@@ -132,7 +140,7 @@ def name_from_tags(tags: Mapping[str, Any]) -> Naming:
 
 def _from_timings(tags: Mapping[str, Any]) -> Naming:
     repetition, echo, inversion = (
-        float(tags.get(key) or 0) for key in ("RepetitionTime", "EchoTime", "InversionTime")
+        number(tags.get(key)) for key in ("RepetitionTime", "EchoTime", "InversionTime")
     )
     if not (repetition and echo):
         return Naming()

@@ -22,6 +22,7 @@ from tumorseg.study.naming import (
     name_files,
     name_from_tags,
     name_sequence,
+    number,
 )
 from tumorseg.study.series import Identity, Series
 
@@ -33,7 +34,16 @@ CHANNEL = re.compile(r"_(00\d\d)$")
 
 _DECATHLON_ORDER = (Sequence.FLAIR, Sequence.T1, Sequence.T1C, Sequence.T2)
 _NOT_IMAGES = {".json", ".txt", ".csv", ".xml", ".html", ".pdf", ".png", ".jpg", ".bval", ".bvec"}
-_NOT_INPUT = {"__macosx", "@eadir", "$recycle.bin", "derivatives", "sourcedata"}
+_FOREIGN = re.compile(r"(?i)(?<!\.raw)\.(mg[zh]|mnc|par|zip|gz|bz2|zst|part|crdownload)$")
+_NOT_INPUT = {
+    "__macosx",
+    "@eadir",
+    "$recycle.bin",
+    "system volume information",
+    "lost+found",
+    "derivatives",
+    "sourcedata",
+}
 
 
 def scan(folder: Path) -> list[Series]:
@@ -47,7 +57,7 @@ def scan(folder: Path) -> list[Series]:
 def walk(folder: Path) -> Iterator[Path]:
     """The files that may be input: neither hidden, nor in the folder of an earlier result."""
     visited = set()
-    for name, folders, files in os.walk(folder, followlinks=True):
+    for name, folders, files in os.walk(folder, onerror=_refuse, followlinks=True):
         parent = Path(name)
         visited.add(parent.resolve())
         folders[:] = sorted(
@@ -56,6 +66,10 @@ def walk(folder: Path) -> Iterator[Path]:
             if is_input(parent / child) and (parent / child).resolve() not in visited
         )
         yield from (parent / file for file in sorted(files) if not file.startswith("."))
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"cannot open the folder {error.filename}: {error.strerror}") from error
 
 
 def is_input(folder: Path) -> bool:
@@ -76,7 +90,7 @@ def describe(files: Iterable[Path]) -> list[Series]:
     by_folder: dict[Path, list[Path]] = defaultdict(list)
     others = []
     for file in files:
-        if formats.is_image_file(file):
+        if formats.is_image_file(file) or _is_foreign_sequence(file):
             by_folder[file.parent].append(file)
         elif file.suffix.lower() not in _NOT_IMAGES and file.is_file():
             others.append(file)
@@ -86,6 +100,11 @@ def describe(files: Iterable[Path]) -> list[Series]:
 
         found += dicom.find_series(filter(dicom_frames.is_dicom, others))
     return found
+
+
+def _is_foreign_sequence(file: Path) -> bool:
+    """A "t1c.mgz" or "t1c.nii.gz.part" must stop the run, not leave it without a T1c unseen."""
+    return bool(_FOREIGN.search(file.name) and name_file(file.name).sequence)
 
 
 def _describe_files(files: list[Path]) -> Iterator[Series]:
@@ -138,7 +157,7 @@ def _best_naming(file: Path, by_name: Naming, by_tags: Naming) -> Naming:
 
 
 def _name_folder(folder: Path) -> Naming:
-    """ "T1/image.nii" is a T1, but "GBM-T1-042/image.nii" may be anything."""
+    """A "T1/image.nii" is a T1, but "GBM-T1-042/image.nii" may be anything."""
     return Naming() if re.search(r"\d{3}$", folder.name) else name_sequence(folder.name)
 
 
@@ -155,7 +174,7 @@ def _sidecar(path: Path) -> dict[str, Any]:
     """A BIDS sidecar, with its seconds turned into DICOM's milliseconds."""
     tags = _read_json(path)
     for key in ("RepetitionTime", "EchoTime", "InversionTime"):
-        tags[key] = tags[key] * 1000 if isinstance(tags.get(key), int | float) else None
+        tags[key] = number(tags.get(key)) * 1000
     return tags
 
 

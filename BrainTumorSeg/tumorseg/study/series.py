@@ -33,13 +33,14 @@ class Slice(NamedTuple):
     path: Path
     frame: int
     place: float
-    gain: tuple[float, float]
+    rescale: tuple[float, float]
 
     def rescaled(self, pixels: np.ndarray) -> np.ndarray:
-        return pixels if self.gain == (1, 0) else pixels * self.gain[0] + self.gain[1]
+        slope, intercept = self.rescale
+        return pixels if self.rescale == (1, 0) else pixels * slope + intercept
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Series:
     """An image file, one volume of a 4D file, or a stack of DICOM slices."""
 
@@ -88,6 +89,12 @@ class Series:
             return self.source.name
         return f"volume {self.volume + 1} of {self.source.name}"
 
+    @property
+    def _basis(self) -> str:
+        if self.named_by_look:
+            return "recognised from the image"
+        return "contrast not stated" if self.naming.contrast_unknown else ""
+
     def to_json(self) -> dict[str, Any]:
         """A row of `tumorseg inspect --json`."""
         return {
@@ -97,5 +104,5 @@ class Series:
             "spacing": [round(step, 6) for step in self.spacing_mm],
             "sequence": self.sequence.value if self.sequence else None,
             "chosen": self.chosen,
-            "note": self.problem or self.naming.other or self.remark,
+            "note": self.naming.other or self.problem or self.remark or self._basis,
         }

@@ -1,0 +1,1 @@
+"""Segment a whole cohort, on this machine or on a cluster."""
