@@ -1,6 +1,9 @@
 """DICOM SEG, through highdicom."""
 
-from collections.abc import Sequence
+import struct
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import highdicom as hd
@@ -15,8 +18,11 @@ from tumorseg.measure.segmentation import Segmentation
 from tumorseg.measure.terminology import BRAIN, CATEGORY, CAVITY, COLOURS, TYPES, Code
 from tumorseg.regions import Region
 from tumorseg.result import Result
+from tumorseg.study.geometry import UnreadableError, require_within_limit
 
 PRODUCT = "BrainTumorSeg"
+UNEVENNESS = 0.1
+"""Of a step. Positions are decimal text, rounded by the scanner and again by the SEG's writer."""
 OFTEN_REMOVED = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
     *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
@@ -28,39 +34,22 @@ def write_seg(
     segmentation: Segmentation, source_files: Sequence[Path], result: Result, path: Path
 ) -> None:
     """Write overlapping binary segments, tied to the series whose grid they lie on."""
-    sources = [_source(file) for file in source_files]
-    missing = [region for region in Region if region not in segmentation.masks]
-    try:
-        seg = hd.seg.Segmentation(
-            source_images=sources,
-            pixel_array=_pixels(segmentation, sources),
-            segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-            segment_descriptions=[
-                _description(number, name, result)
-                for number, name in enumerate(segmentation.segments, 1)
-            ],
-            series_instance_uid=hd.UID(),
-            series_number=1000 + int(sources[0].get("SeriesNumber") or 0) % 1000,
-            sop_instance_uid=hd.UID(),
-            instance_number=1,
-            manufacturer=PRODUCT,
-            manufacturer_model_name="tumorseg",
-            software_versions=result.engine_version,
-            device_serial_number="none",
-            content_label="TUMOUR",
-            content_description=f"Not assessed: {', '.join(missing)}" if missing else None,
-            series_description="Brain tumour segmentation (research use only)",
-        )
-    except (AttributeError, ValueError) as error:
-        raise InputError(f"no DICOM SEG can be tied to this series: {error}") from error
-    seg.save_as(path)
+    with _taking_values_as_they_are():
+        try:
+            seg = _seg(segmentation, _sources(source_files, segmentation.grid), result)
+        except (AttributeError, ValueError) as error:
+            raise InputError(f"no DICOM SEG can be tied to this series: {error}") from error
+        seg.save_as(path)
 
 
 def read_seg(path: Path) -> tuple[list[Segment], Grid]:
     """The segments of a DICOM SEG, on the slices that it holds."""
-    seg = hd.seg.segread(path)
-    # Positions are decimal text, rounded by the scanner and again by whoever wrote the file.
-    volume = seg.get_volume(rtol=0.1, dtype=np.float32 if _is_fractional(seg) else np.uint8)
+    with _taking_values_as_they_are():
+        try:
+            seg = hd.seg.segread(path)
+            volume = _volume(seg)
+        except (AttributeError, LookupError, TypeError, struct.error) as error:
+            raise UnreadableError("is a damaged or incomplete DICOM SEG") from error
     segments = []
     for layer, number in enumerate(seg.segment_numbers):
         described = seg.get_segment_description(number)
@@ -69,15 +58,75 @@ def read_seg(path: Path) -> tuple[list[Segment], Grid]:
     return segments, _grid(volume.spatial_shape[::-1], volume.affine[:3, [2, 1, 0, 3]])
 
 
-def _is_fractional(seg: hd.seg.Segmentation) -> bool:
-    return seg.segmentation_type == hd.seg.SegmentationTypeValues.FRACTIONAL
+@contextmanager
+def _taking_values_as_they_are() -> Iterator[None]:
+    """Real files bend the rules, and the libraries' complaints would print the patient's name."""
+    with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
+        yield
 
 
-def _source(file: Path) -> pydicom.Dataset:
-    dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-    for keyword in OFTEN_REMOVED:
-        dataset.setdefault(keyword, "")
-    return dataset
+def _seg(
+    segmentation: Segmentation, sources: list[pydicom.Dataset], result: Result
+) -> hd.seg.Segmentation:
+    missing = [region for region in Region if region not in segmentation.masks]
+    return hd.seg.Segmentation(
+        source_images=sources,
+        pixel_array=_pixels(segmentation, sources),
+        segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
+        segment_descriptions=[
+            _description(number, name, result)
+            for number, name in enumerate(segmentation.segments, 1)
+        ],
+        series_instance_uid=hd.UID(),
+        series_number=1000 + int(sources[0].get("SeriesNumber") or 0) % 1000,
+        sop_instance_uid=hd.UID(),
+        instance_number=1,
+        manufacturer=PRODUCT,
+        manufacturer_model_name="tumorseg",
+        software_versions=result.engine_version,
+        device_serial_number="none",
+        content_label="TUMOUR",
+        content_description=f"Not assessed: {', '.join(missing)}" if missing else None,
+        series_description="Brain tumour segmentation (research use only)",
+        specific_character_set="ISO_IR 192",
+    )
+
+
+def _volume(seg: hd.seg.Segmentation) -> hd.Volume:
+    geometry = seg.get_volume_geometry(rtol=UNEVENNESS)
+    if geometry is None:
+        raise UnreadableError("is a DICOM SEG whose slices are not evenly spaced and parallel")
+    require_within_limit((*geometry.spatial_shape, seg.number_of_segments))
+    is_fractional = seg.segmentation_type == hd.seg.SegmentationTypeValues.FRACTIONAL
+    return seg.get_volume(rtol=UNEVENNESS, dtype=np.float32 if is_fractional else np.uint8)
+
+
+def _sources(files: Sequence[Path], grid: Grid) -> list[pydicom.Dataset]:
+    """The headers, with their geometry stated once for all frames, as highdicom needs it."""
+    sources = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in files]
+    frame_of_reference = sources[0].get("FrameOfReferenceUID") or hd.UID()
+    for source in sources:
+        source.FrameOfReferenceUID = frame_of_reference
+        for keyword in OFTEN_REMOVED:
+            source.setdefault(keyword, "")
+    plane = _frames(sources[0])[0]
+    # The step that the positions show: a scanner's own tag may be missing, negative or wrong.
+    step_mm = abs(grid.steps_mm @ plane.steps_mm[0]).max()
+    measures = hd.PixelMeasuresSequence(plane.spacing_kji[1:], step_mm, step_mm)
+    cosines = np.reshape(plane.direction, (3, 3)).T[:2].ravel().tolist()
+    orientation = hd.PlaneOrientationSequence("PATIENT", cosines)
+    for source in sources:
+        if _is_enhanced(source):
+            shared = source.SharedFunctionalGroupsSequence[0]
+            shared.PixelMeasuresSequence, shared.PlaneOrientationSequence = measures, orientation
+        else:
+            source.update(measures[0])
+            source.update(orientation[0])
+    return sources
+
+
+def _is_enhanced(source: pydicom.Dataset) -> bool:
+    return "PerFrameFunctionalGroupsSequence" in source
 
 
 def _pixels(segmentation: Segmentation, sources: list[pydicom.Dataset]) -> np.ndarray | hd.Volume:
@@ -102,8 +151,7 @@ def _pixels(segmentation: Segmentation, sources: list[pydicom.Dataset]) -> np.nd
 
 
 def _frames(source: pydicom.Dataset) -> list[Grid]:
-    is_enhanced = "PerFrameFunctionalGroupsSequence" in source
-    numbers = range(1, source.NumberOfFrames + 1) if is_enhanced else [None]
+    numbers = range(1, source.NumberOfFrames + 1) if _is_enhanced(source) else [None]
     return [
         _grid(
             (source.Columns, source.Rows, 1),

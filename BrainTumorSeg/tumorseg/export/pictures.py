@@ -40,7 +40,7 @@ class Painter:
         self.contents, self.placement = contents, contents.placement
         self.centre = self.placement.grids[ATLAS_SPACE].centre_mm
         self._to_atlas = self.placement.between(self.placement.home, ATLAS_SPACE)
-        self._windows: dict[Sequence, np.ndarray] = {}
+        self._whites: dict[Sequence, float] = {}
 
     def in_atlas(self, home_point_mm: tuple[float, ...]) -> np.ndarray:
         return np.array(self._to_atlas.TransformPoint(home_point_mm))
@@ -88,8 +88,8 @@ class Painter:
         return Grid(size, (pixel_mm,) * 3, tuple(origin.tolist()), tuple(direction.tolist()))
 
     def grey(self, sequence: Sequence, plane: Grid) -> Image.Image:
-        values, (low, high) = self._sample(sequence, plane)[0], self._window(sequence)
-        return Image.fromarray(np.clip((values - low) * (255 / (high - low)), 0, 255).astype("u1"))
+        values = self._sample(sequence, plane)[0] * (255 / self._white(sequence))
+        return Image.fromarray(np.clip(values, 0, 255).astype(np.uint8))
 
     def outlines(self, plane: Grid) -> Image.Image:
         """The regions, and the outermost of any reference, on a transparent ground."""
@@ -116,7 +116,7 @@ class Painter:
         pixels = np.zeros(plane.shape[1:], np.uint8)
         for number, (image, _) in enumerate(layers, 1):
             inside = at_home.sample(image, sitk.sitkLinear)[0] > 127
-            pixels[_edge(inside, 2 if plane.size[0] > 300 else 1)] = number
+            pixels[_edge(inside, 3 if plane.size[0] > 300 else 2)] = number
         picture = Image.fromarray(pixels)
         picture.putpalette([0, 0, 0, 0, *(v for _, rgb in layers for v in (*rgb, 255))], "RGBA")
         return picture
@@ -125,14 +125,16 @@ class Painter:
         moved = grid.moved(self.placement.transforms[sequence])
         return moved.sample(self.contents.images[sequence], sitk.sitkLinear).astype(np.float32)
 
-    def _window(self, sequence: Sequence) -> np.ndarray:
+    def _white(self, sequence: Sequence) -> float:
         """From the middle of the brain, so that the scalp's fat does not darken the picture."""
-        if sequence not in self._windows:
+        if sequence not in self._whites:
             middle = Grid((26, 33, 23), (4.0,) * 3, tuple((self.centre - (50, 64, 44)).tolist()))
-            low, high = np.percentile(self._sample(sequence, middle), [0.1, 99.9])
-            low = min(low, 0)
-            self._windows[sequence] = np.array([low, low + 1.1 * (high - low or 1)])
-        return self._windows[sequence]
+            values = self._sample(sequence, middle)
+            usual, bright = (
+                np.percentile(values[values > 0], [50, 99.9]) if values.max() > 0 else (1, 1)
+            )
+            self._whites[sequence] = np.clip(bright, 1.6 * usual, 3 * usual)
+        return self._whites[sequence]
 
 
 def thumbnail(contents: Contents, width_px: int = 220) -> Image.Image:

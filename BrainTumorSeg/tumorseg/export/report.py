@@ -23,8 +23,8 @@ class Figure(NamedTuple):
     caption: str
     scan: Image.Image
     outlines: Image.Image
-    sides: str = "RL"
-    """The letters at the picture's left and right."""
+    side: str = "R"
+    """The patient's side that is on the picture's left."""
 
 
 def write_report(result: Result, contents: Contents, path: Path) -> None:
@@ -55,33 +55,33 @@ def _upright(painter: Painter) -> list[Figure]:
         [painter.best(Sequence.T1C, Sequence.FLAIR), painter.best(Sequence.FLAIR, Sequence.T2)]
     )
     figures = []
-    for view, width_px, sides in ((CORONAL, 396, "RL"), (SAGITTAL, 468, "AP")):
+    for view, width_px, side in ((CORONAL, 396, "R"), (SAGITTAL, 468, "A")):
         plane = painter.plane(view, painter.focus, width_px)
         outlines = painter.outlines(plane)
-        figures += [Figure(s.label, painter.grey(s, plane), outlines, sides) for s in sequences]
+        figures += [Figure(s.label, painter.grey(s, plane), outlines, side) for s in sequences]
     return figures
 
 
 def _levels(painter: Painter) -> list[Figure]:
     sequence = painter.best(Sequence.FLAIR, Sequence.T2)
-    planes = [painter.plane(AXIAL, point, 220) for point in painter.levels(6)]
+    planes = [painter.plane(AXIAL, point, 280) for point in painter.levels(6)]
     return [Figure(sequence.label, painter.grey(sequence, p), painter.outlines(p)) for p in planes]
 
 
 def _close_up(painter: Painter, lesion: Lesion) -> Figure:
     enhances = bool(lesion.volumes_ml[Region.ET])
     sequence = Sequence.T1C if enhances else painter.best(Sequence.FLAIR, Sequence.T2)
-    side_mm = max(50, 1.4 * max(long_mm for long_mm, _ in lesion.diameters_mm.values()))
+    side_mm = max(40, 1.4 * max(long_mm for long_mm, _ in lesion.diameters_mm.values()))
     view = View(LEFT, BACK, (side_mm, side_mm))
-    plane = painter.plane(view, painter.in_atlas(lesion.centre_mm), 144, close=True)
+    plane = painter.plane(view, painter.in_atlas(lesion.centre_mm), 168, close=True)
     return Figure("", painter.grey(painter.best(sequence), plane), painter.outlines(plane), "")
 
 
 def _brain(painter: Painter) -> list[Figure]:
     home = painter.placement.home
-    views = (AXIAL, 176, "RL"), (CORONAL, 224, "RL"), (SAGITTAL, 264, "AP")
+    views = (AXIAL, 176, "R"), (CORONAL, 224, "R"), (SAGITTAL, 264, "A")
     return [
-        Figure(home.label, painter.grey(home, plane), painter.brain_outline(plane), sides)
-        for view, width_px, sides in views
+        Figure(home.label, painter.grey(home, plane), painter.brain_outline(plane), side)
+        for view, width_px, side in views
         for plane in [painter.plane(view, painter.focus, width_px)]
     ]

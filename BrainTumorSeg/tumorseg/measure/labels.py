@@ -57,7 +57,7 @@ CONVENTIONS = {
             {1: "oedema", 2: "non-enhancing core", 3: "enhancing"},
             _regions((1, 2, 3), (2, 3), (3,)),
         ),
-        Convention("binary", {1: "whole tumour", 255: "whole tumour"}, _regions((1, 255))),
+        Convention("binary", {1: "whole tumour"}, _regions(tuple(range(1, 256)))),
     )
 }
 
@@ -79,7 +79,7 @@ def choose_convention(values: Collection[int], name: str | None = None) -> Conve
     if name is None and set(values) in ({1}, {255}):
         name = "binary"
     for convention in [CONVENTIONS[name]] if name else CONVENTIONS.values():
-        if set(values) <= set(convention.tissues):
+        if set(values) <= {*convention.tissues, *(convention.regions[Region.WT] if name else ())}:
             return convention
     listed = ", ".join(map(str, sorted(values)[:8])) + (", ..." if len(values) > 8 else "")
     expected = CONVENTIONS[name] if name else "any tumour label convention"

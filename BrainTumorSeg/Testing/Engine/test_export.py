@@ -1,0 +1,174 @@
+"""Edit, export and reload."""
+
+import csv
+import shutil
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from findings import ATLAS, OBLIQUE, TILT, TUMOUR_MM, ball, made_up, same_regions, tumour
+from study_samples import write_dicom
+
+from tumorseg.cli import main
+from tumorseg.evaluation import read_regions
+from tumorseg.export.folder import write_result
+from tumorseg.export.segments import segments_image
+from tumorseg.export.tables import write_csv
+from tumorseg.exporting import revised
+from tumorseg.measure.labels import to_labels
+from tumorseg.measure.lesions import Candidate
+from tumorseg.measure.terminology import slicer_terminology
+from tumorseg.regions import Region
+from tumorseg.result import read_result
+
+RESULT, CONTENTS = made_up()
+FOUND = CONTENTS.segmentation
+ADDED = ball(OBLIQUE, TILT.TransformPoint((-25, -20, -10)), 8)
+CAVITY = ball(OBLIQUE, TILT.TransformPoint(TUMOUR_MM), 4)
+EDITED = replace(
+    FOUND, masks={r: (mask | ADDED) & ~CAVITY for r, mask in FOUND.masks.items()}, cavity=CAVITY
+)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """A DICOM study, and its result with the `.seg.nrrd` edited."""
+    for number, (name, image) in enumerate(CONTENTS.images.items(), 1):
+        grid, voxels = CONTENTS.placement.grids[name], sitk.GetArrayFromImage(image).astype("i2")
+        axes, origin = grid.steps_mm[::-1].T, np.array(grid.origin_mm)
+        write_dicom(tmp_path / "study" / name, name, voxels, axes, origin, number)
+    write_result(tmp_path / "result", RESULT, CONTENTS, formats=["nifti", "nrrd"])
+    sitk.WriteImage(segments_image(EDITED), tmp_path / "result/segmentation.seg.nrrd")
+    return tmp_path
+
+
+def export(run, source, *options):
+    line = ["export", run / source, "--study", run / "study", "-o", run / "out", *options]
+    return main([str(part) for part in line])
+
+
+def table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_edits_come_back_the_same_from_every_format(run):
+    assert export(run, "result") == 0
+    for name in ("segmentation.seg.nrrd", "segmentation.dcm"):
+        assert same_regions(read_regions(run / "out" / name), EDITED)
+    cavity = sitk.GetArrayFromImage(sitk.ReadImage(run / "out/cavity.nii.gz")) > 0
+    assert same_regions(replace(read_regions(run / "out"), cavity=cavity), EDITED)
+    result, change = read_result(run / "out"), read_result(run / "out").corrections[Region.ET]
+    assert (change.added_ml, change.removed_ml) == pytest.approx(
+        [OBLIQUE.volume_ml(ADDED), OBLIQUE.volume_ml(CAVITY)]
+    )
+    assert not result.automatic and result.models == RESULT.models
+    assert [lesion.side for lesion in result.lesions] == ["left", "right"]
+    rows = {(row["lesion"], row["region"]): row for row in table(run / "out/measurements.csv")}
+    assert float(rows["all", "TC"]["volume_ml"]) == pytest.approx(EDITED.volumes_ml()["TC"], 1e-4)
+    assert rows["2", "ET"]["side"] == "right" and ("all", "cavity") in rows
+    assert "corrected by hand" in (run / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_an_unedited_file_stays_automatic(run):
+    assert export(run, "result/segmentation.nii.gz", "--format", "csv") == 0
+    assert read_result(run / "out").automatic
+    assert {path.name for path in (run / "out").glob("*.*")} == {"measurements.csv", "result.json"}
+
+
+def test_a_cropped_copy_saved_elsewhere_goes_to_atlas_space_and_is_scored(run):
+    part = OBLIQUE.cropped((slice(4, 22), slice(10, 60), slice(3, 49)))
+    sitk.WriteImage(segments_image(EDITED.on(part)), run / "mine.seg.nrrd")
+    sitk.WriteImage(ATLAS.image(to_labels(tumour(ATLAS, TUMOUR_MM).masks)), run / "truth.nii")
+    options = "--result", run / "result", "--reference", run / "truth.nii"
+    assert export(run, "mine.seg.nrrd", *options, "--format", "nifti-atlas") == 0
+    in_atlas, result = read_regions(run / "out/segmentation_atlas.nii.gz"), read_result(run / "out")
+    assert in_atlas.grid == ATLAS and in_atlas.tumour[ball(ATLAS, (-25, -20, -10), 5)].all()
+    assert result.reference.space == "atlas" and result.metrics[Region.WT].false_positives == 1
+
+
+def test_another_patients_study_is_refused(run, capsys):
+    shutil.rmtree(run / "study/flair")
+    assert export(run, "result") == 2
+    assert "FLAIR, which the study lacks" in capsys.readouterr().err
+    write_dicom(run / "study/flair", "flair", number=2)
+    assert export(run, "result") == 2
+    assert "FLAIR is not the one" in capsys.readouterr().err
+
+
+def test_exporting_onto_the_edited_file_is_refused(run, capsys):
+    assert export(run, "result", "-o", run / "result", "--overwrite") == 2
+    assert "was edited" in capsys.readouterr().err
+
+
+def test_dicom_needs_a_dicom_study_and_a_format_must_be_known(run, capsys):
+    sitk.WriteImage(CONTENTS.images["t1c"], run / "t1c.nii")
+    assert export(run, "result", "--t1c", run / "t1c.nii", "--format", "dicom") == 2
+    assert "T1c is not DICOM" in capsys.readouterr().err and not (run / "out").exists()
+    assert export(run, "result", "--format", "stl") == 2
+    assert "'stl'" in capsys.readouterr().err
+
+
+def test_without_a_result_the_study_is_registered(phantom_study, tmp_path):
+    drawn = phantom_study / "seg.nii.gz"
+    assert main(["export", str(drawn), "--study", str(phantom_study), "-o", str(tmp_path)]) == 0
+    result = read_result(tmp_path)
+    assert same_regions(read_regions(tmp_path), read_regions(drawn))
+    assert result.lesions[0].side in ("left", "right") and result.corrections is None
+
+
+def test_a_restored_candidate_is_no_longer_listed():
+    places = TILT.TransformPoint((-25, -20, -10)), TILT.TransformPoint((-25, 30, 0))
+    candidates = [Candidate(n, Region.WT, 0.3, 0.6, "", "right", p) for n, p in enumerate(places)]
+    result = replace(RESULT, candidates=tuple(candidates))
+    result, _ = revised(result, replace(CONTENTS, segmentation=EDITED), FOUND)
+    assert result.candidates == (candidates[1],)
+
+
+@pytest.mark.parametrize("regions", [["WT"], ["TC", "ET"]])
+def test_what_was_not_assessed_is_so_in_every_format(tmp_path, regions):
+    result, contents = made_up([Region(name) for name in regions])
+    write_result(tmp_path, result, contents, formats=["nifti", "nrrd", "csv"])
+    for name in ("segmentation.nii.gz", "segmentation.seg.nrrd"):
+        assert same_regions(read_regions(tmp_path / name), contents.segmentation)
+    for row in table(tmp_path / "measurements.csv"):
+        missing = row["region"] not in regions
+        assert (row["volume_ml"] == "", row["note"] == "not assessed") == (missing, missing)
+
+
+def test_nibabel_finds_an_oblique_result_where_it_is(tmp_path):
+    write_result(tmp_path, RESULT, CONTENTS, formats=["nifti"])
+    image = nib.load(tmp_path / "segmentation.nii.gz")
+    centre_ijk = np.argwhere(np.asarray(image.dataobj) == 3).mean(axis=0)
+    for affine, code in (image.get_sform(coded=True), image.get_qform(coded=True)):
+        centre_lps = nib.affines.apply_affine(affine, centre_ijk) * (-1, -1, 1)
+        assert code and centre_lps == pytest.approx(TILT.TransformPoint(TUMOUR_MM), abs=0.5)
+
+
+@pytest.mark.parametrize("drawn", [EDITED, made_up([Region.WT])[1].segmentation])
+def test_slicer_reads_our_segments_and_we_read_what_it_saves(tmp_path, drawn):
+    slicer = pytest.importorskip("slicer", reason="slicer-core has no wheel for this Python")
+    sitk.WriteImage(segments_image(drawn), tmp_path / "ours.seg.nrrd", useCompression=True)
+    scene = slicer.vtkMRMLScene()
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    storage = scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetFileName(str(tmp_path / "ours.seg.nrrd"))
+    assert storage.ReadData(node)
+    segment = node.GetSegmentation().GetSegment("WT")
+    assert segment.GetTerminology() == slicer_terminology("WT")
+    segment.SetName("Renamed by the user")
+    for crop in (False, True):
+        storage.SetCropToMinimumExtent(crop)
+        storage.SetFileName(str(tmp_path / "saved.seg.nrrd"))
+        assert storage.WriteData(node)
+        assert same_regions(read_regions(tmp_path / "saved.seg.nrrd"), drawn)
+
+
+def test_text_in_a_table_stays_text(tmp_path):
+    texts = ["=1+1", " @SUM(A1)", "+x", "-x", 'Zoë, "q"\n<script>']
+    write_csv(tmp_path / "t.csv", ["text", "number", "none"], [(t, -1.5, None) for t in texts])
+    rows = table(tmp_path / "t.csv")
+    assert [row["text"] for row in rows] == [*(f"'{text}" for text in texts[:4]), texts[4]]
+    assert {(row["number"], row["none"]) for row in rows} == {("-1.5", "")}
