@@ -86,8 +86,8 @@ def test_a_tilted_head_in_thick_slices_is_found(head, turn_degrees):
     brain = grids.resample_mask(head.brain, fixed, poses[0])
     assert rigid.distance_mm(rigid.compose(found, poses[1]), poses[0], grids.points_mm(brain)) < 0.8
     assert found.GetParameters() == register_rigid(fixed, moving).GetParameters()
-    assert edge_agreement(fixed, moving, found, brain) > 0.5
-    assert edge_agreement(fixed, moving, Rigid(), brain) < 0.12
+    assert edge_agreement(fixed, moving, found, brain) > 0.2
+    assert edge_agreement(fixed, moving, Rigid(), brain) < 0.05
 
 
 def test_images_that_do_not_overlap_end_the_search(head):

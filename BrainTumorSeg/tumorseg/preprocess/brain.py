@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from tumorseg.devices import Device
 from tumorseg.errors import InputError
+from tumorseg.inference.normalisation import filled
 from tumorseg.measure.grid import Grid
 from tumorseg.options import Options
 from tumorseg.preprocess import grids
@@ -17,7 +18,6 @@ from tumorseg.preprocess.atlas import Atlas
 from tumorseg.preprocess.extraction import (
     brain_mask,
     brain_probability,
-    filled,
     is_plausible,
     require_plausible,
     solid,
@@ -104,7 +104,7 @@ def study_brain(
             grids.resample_mask(_tissue(image, scouts[s]), grid, transforms[s])
             for s, image in images.items()
         )
-        return Brain(filled(reduce(sitk.Or, tissues)), True, "already stripped")
+        return Brain(_without_holes(reduce(sitk.Or, tissues)), True, "already stripped")
     mask = brain_mask(_mean_probability({s: scouts[s] for s in voters}, alignment, grid), grid)
     require_plausible(grids.volume_ml(mask), "the brain that the sequences share", OTHER_MASK)
     return Brain(mask, True, f"builtin, on {', '.join(sequence.label for sequence in voters)}")
@@ -115,7 +115,7 @@ def image_brain(image: sitk.Image, method: str, device: Device) -> sitk.Image:
     if method not in BY_SCOUTS:
         mask = brain_mask(brain_probability(image, method, device), image)
     elif (found := scout(image, device)).stripped and method != "builtin":
-        mask = filled(_tissue(image, found))
+        mask = _without_holes(_tissue(image, found))
     else:
         mask = brain_mask(found.probability, image)
     remedy = "if the image is an MRI of the whole brain, choose another --method"
@@ -135,6 +135,10 @@ def read_mask(path: Path) -> sitk.Image:
 
 def _tissue(stripped: sitk.Image, found: Scout) -> sitk.Image:
     return stripped > BLACK * found.tissue_level
+
+
+def _without_holes(mask: sitk.Image) -> sitk.Image:
+    return grids.like(filled(sitk.GetArrayViewFromImage(mask) > 0), mask)
 
 
 def _given(path: Path, images: Images, scouts: Mapping[Sequence, Scout]) -> Outline:

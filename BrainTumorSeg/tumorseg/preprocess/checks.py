@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import SimpleITK as sitk
+
 from tumorseg.errors import InputError
 from tumorseg.preprocess import grids, rigid
 from tumorseg.preprocess.alignment import Alignment
@@ -12,8 +14,9 @@ from tumorseg.preprocess.scout import Scout
 from tumorseg.sequences import Sequence
 
 LEAST_COVERAGE, FULL_COVERAGE = 0.5, 0.9
-LEAST_AGREEMENT, GOOD_AGREEMENT = 0.12, 0.2
-LEAST_ATLAS_OVERLAP = 0.65
+GOOD_AGREEMENT = 0.13
+SAME_OUTLINE, ATLAS_OUTLINE = 0.95, 0.65
+"""The least Dice of two sequences' brains, and of any head's with the atlas's."""
 
 
 def check_alignment(
@@ -21,28 +24,18 @@ def check_alignment(
 ) -> list[str]:
     """Stop where a sequence misses the brain or does not lie on the others; else give warnings."""
     anchor, transforms = alignment.anchor, alignment.transforms
-    if registered:
-        _require_in_atlas(anchor, scouts[anchor], transforms[anchor], atlas)
+    if registered and _overlap(atlas.brain, scouts[anchor], transforms[anchor]) < ATLAS_OUTLINE:
+        raise InputError(
+            f"registration of {anchor.label} to {atlas.name} failed; check that it shows a whole "
+            "brain, and the orientation and voxel size in its header"
+        )
     warnings = []
     for sequence, scout in scouts.items():
         warnings += _coverage(sequence, scout, transforms[sequence], atlas)
         if sequence is not anchor:
             movement = rigid.compose(Rigid(transforms[anchor].GetInverse()), transforms[sequence])
-            found = edge_agreement(
-                scouts[anchor].image, scout.image, movement, scouts[anchor].brain
-            )
-            warnings += _agreement(found, sequence, anchor, registered)
+            warnings += _match(scouts, anchor, sequence, movement, registered)
     return warnings
-
-
-def _require_in_atlas(sequence: Sequence, scout: Scout, from_atlas: Rigid, atlas: Atlas) -> None:
-    expected = atlas.brain & grids.field_of_view(scout.image, atlas.brain, from_atlas)
-    found = grids.resample_mask(scout.brain, atlas.brain, from_atlas)
-    if grids.overlap(expected, found) < LEAST_ATLAS_OVERLAP:
-        raise InputError(
-            f"registration of {sequence.label} to {atlas.name} failed; check that it shows a whole "
-            "brain, and the orientation and voxel size in its header"
-        )
 
 
 def _coverage(sequence: Sequence, scout: Scout, from_atlas: Rigid, atlas: Atlas) -> list[str]:
@@ -54,13 +47,29 @@ def _coverage(sequence: Sequence, scout: Scout, from_atlas: Rigid, atlas: Atlas)
     return [f"{covers}; a lesion beyond it may be missed"] if share < FULL_COVERAGE else []
 
 
-def _agreement(found: float, sequence: Sequence, anchor: Sequence, registered: bool) -> list[str]:
-    pair = f"{sequence.label} and {anchor.label}"
-    if found >= GOOD_AGREEMENT:
+def _match(
+    scouts: Mapping[Sequence, Scout],
+    anchor: Sequence,
+    sequence: Sequence,
+    movement: Rigid,
+    registered: bool,
+) -> list[str]:
+    """Movement during a scan spoils its edges too, so stop only if the outline differs as well."""
+    fixed, moving = scouts[anchor], scouts[sequence]
+    if edge_agreement(fixed.image, moving.image, movement, fixed.brain) >= GOOD_AGREEMENT:
         return []
-    if found >= LEAST_AGREEMENT or not registered:
-        return [f"{pair} match poorly: check their alignment, and that they are of one patient"]
-    raise InputError(
-        f"registration of {sequence.label} to {anchor.label} failed: they do not show the same "
-        "anatomy; check that both are of this patient and free of gross artefacts, or leave one out"
-    )
+    if registered and _overlap(fixed.brain, moving, movement) < SAME_OUTLINE:
+        raise InputError(
+            f"registration of {sequence.label} to {anchor.label} failed: they do not show the same "
+            "anatomy; check that both are of this patient and of good quality, or leave one out"
+        )
+    return [
+        f"{sequence.label} and {anchor.label} match poorly: check them for movement and "
+        "misalignment, and that they are of one patient"
+    ]
+
+
+def _overlap(brain: sitk.Image, scout: Scout, transform: Rigid) -> float:
+    """Of a brain with the scout's, within the scout's field of view."""
+    expected = brain & grids.field_of_view(scout.image, brain, transform)
+    return grids.overlap(expected, grids.resample_mask(scout.brain, brain, transform))

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from tumorseg.devices import Device
 from tumorseg.errors import InputError
+from tumorseg.inference.normalisation import filled
 from tumorseg.inference.single import on_world_axes, predict_image
 from tumorseg.models.loading import load_model
 from tumorseg.preprocess import grids
@@ -31,18 +32,10 @@ def brain_mask(probability: sitk.Image, grid: sitk.Image) -> sitk.Image:
 
 
 def solid(mask: sitk.Image) -> sitk.Image:
-    """The largest piece of a mask, without holes."""
+    """The largest piece of a mask, without holes: a dark tumour is brain too."""
     pieces, count = ndimage.label(sitk.GetArrayViewFromImage(mask))
-    if count > 1:
-        mask = grids.like(pieces == np.bincount(pieces[pieces > 0]).argmax(), mask)
-    return filled(mask)
-
-
-def filled(mask: sitk.Image) -> sitk.Image:
-    """A mask without holes: a dark tumour is brain too."""
-    outside = np.pad(sitk.GetArrayViewFromImage(mask) == 0, 1, constant_values=True)
-    pieces, _ = ndimage.label(outside)
-    return grids.like(pieces[1:-1, 1:-1, 1:-1] != pieces[0, 0, 0], mask)
+    largest = np.bincount(pieces[pieces > 0]).argmax() if count > 1 else 1
+    return grids.like(filled(pieces == largest), mask)
 
 
 def is_plausible(brain_ml: float) -> bool:

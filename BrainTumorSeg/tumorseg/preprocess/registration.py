@@ -30,6 +30,8 @@ COARSE = Level(spacing_mm=6, samples=3000, first_step_mm=4, last_step_mm=0.4, re
 FINE = Level(spacing_mm=2, samples=16000, first_step_mm=0.6, last_step_mm=0.03, relaxation=0.5)
 MAX_ITERATIONS = 60
 EDGE_SPACING_MM = 2.5
+NUDGES = ((0, 0), (2, 0), (-2, 0), (0, 2), (0, -2))
+"""In voxels, within the axial plane, where most scans are sharpest."""
 
 
 def register_rigid(
@@ -100,10 +102,10 @@ def _optimise(
 def edge_agreement(
     fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform, brain: sitk.Image
 ) -> float:
-    """How far the edges deep inside `brain`, a mask on `fixed`, run the same way in both images.
+    """How much better the edges deep in `brain`, a mask on `fixed`, match here than 5 mm away.
 
-    1 if all are parallel, 0 for unrelated images, whatever the contrasts. The brain's outline is
-    left out, since any two heads share it.
+    About 0.3 for one head in any two contrasts, and about 0 for a wrong transform. Two people's
+    brains share their coarse shape, which the subtraction removes.
     """
     corners = Grid.of(grids.crop(brain, brain, 0)).corners_mm
     grid = grids.empty_grid(corners.min(axis=0), corners.max(axis=0), EDGE_SPACING_MM)
@@ -112,7 +114,14 @@ def edge_agreement(
     deep = ndimage.minimum_filter(sitk.GetArrayViewFromImage(seen), 9, mode="constant") > 0
     if not deep.any():
         return 0.0
-    first, second = (_edges(sitk.GetArrayViewFromImage(image), deep) for image in images)
+    first, second = (sitk.GetArrayViewFromImage(image) for image in images)
+    edges = _edges(first, deep)
+    here, *beside = (_parallel(edges, _edges(np.roll(second, by, (1, 2)), deep)) for by in NUDGES)
+    return here - float(np.mean(beside))
+
+
+def _parallel(first: np.ndarray, second: np.ndarray) -> float:
+    """1 if all edges are parallel, whichever side is the brighter; 0 if they are by chance."""
     by_chance = np.sum((first @ first.T) * (second @ second.T)) / first.shape[1]
     found = np.sum(np.sum(first * second, axis=0) ** 2)
     at_most = np.sum(np.sum(first**2, axis=0) * np.sum(second**2, axis=0))
