@@ -1,0 +1,1 @@
+"""One labelled cohort under several settings."""
