@@ -32,7 +32,7 @@ class Evaluation:
     """What was assumed about the two files."""
 
     def as_json(self) -> dict[str, dict[str, Any] | None]:
-        return {str(region): score and asdict(score) for region, score in self.scores.items()}
+        return {str(region): asdict(s) if s else None for region, s in self.scores.items()}
 
 
 def evaluate(
@@ -101,7 +101,7 @@ def segmentation_file(path: Path) -> Path:
     if not (path / RECORD).exists():
         files = [file for file in path.iterdir() if not file.name.startswith(".")]
         return files[0] if len(files) == 1 else path
-    present = [name for name in (LABELS_FILE, SEGMENTS_FILE) if (path / name).exists()]
+    present = [name for name in (SEGMENTS_FILE, LABELS_FILE) if (path / name).exists()]
     edited = [name for name in edited_files(path) if name in present]
     if len(edited) > 1 or not present:
         why = "two segmentations that were both edited" if edited else "no segmentation"

@@ -1,5 +1,6 @@
 """An edited segmentation in the other formats, with its own measurements and report."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from tumorseg.devices import choose_device
 from tumorseg.errors import InputError
 from tumorseg.evaluation import read_regions, scored, segmentation_file
-from tumorseg.export.contents import Contents
+from tumorseg.export.contents import Contents, mean_intensity
 from tumorseg.export.files import LABELS_FILE, SEGMENTS_FILE
 from tumorseg.export.folder import check_writable, edited_files, write_result
 from tumorseg.measure.grid import Grid
@@ -59,7 +60,9 @@ def export(
         dicom_files=loaded.dicom_files,
     )
     progress("Measuring", 0.7)
-    result = replace(result, steps=result.steps | {"segmentation": f"{path}; {edited.reading}"})
+    # A file that was found in a folder may be named for the patient.
+    source = path if path.name in (LABELS_FILE, SEGMENTS_FILE) else segmentation
+    result = replace(result, steps=result.steps | {"segmentation": f"{source}; {edited.reading}"})
     result, contents = revised(result, contents, _automatic(folder, result) if folder else None)
     if options.reference:
         drawn = read_regions(options.reference, options.labels)
@@ -88,10 +91,14 @@ def revised(
     placement = contents.placement
     home = placement.grids[placement.home]
     edited = contents.segmentation.on(home)
+    drawn_on = contents.segmentation.grid
+    same_voxels = home.shares_voxels(drawn_on) or drawn_on.shares_voxels(home)
+    resampled = f"The segmentation was resampled onto the {placement.home.label}'s grid"
     result = replace(
         result,
+        warnings=result.warnings if same_voxels else (*result.warnings, resampled),
         candidates=tuple(one for one in result.candidates if not _is_restored(one, edited)),
-        corrections=automatic and _corrections(automatic.on(home), edited),
+        corrections=_corrections(automatic.on(home), edited) if automatic else None,
         metrics=None,
         reference=None,
         timings_s={},
@@ -131,7 +138,10 @@ def _study_of(result: Result, study: Path | None, given: Mapping[Sequence, Path]
         image = loaded.images.get(sequence)
         if image is None:
             raise InputError(f"the result was made with a {sequence.label}, which the study lacks")
-        if not Grid.of(image).shares_voxels(result.grids[sequence]):
+        # Preprocessed studies all have one grid, so the voxels must tell them apart.
+        mean = mean_intensity(image)
+        same_voxels = math.isclose(mean, result.mean_intensities.get(sequence, mean), rel_tol=1e-4)
+        if not (same_voxels and Grid.of(image).shares_voxels(result.grids[sequence])):
             raise InputError(f"the study's {sequence.label} is not the one that the result is of")
     return replace(loaded, images={name: loaded.images[name] for name in result.sequences})
 

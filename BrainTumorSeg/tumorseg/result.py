@@ -74,6 +74,8 @@ class Result:
     """Empty for a result as the models gave it; None where there is no such result to compare."""
     warnings: tuple[str, ...] = ()
     grids: dict[str, Grid] = field(default_factory=dict)
+    mean_intensities: dict[str, float] = field(default_factory=dict)
+    """With the grids, these let a later export tell whether it was given the same images."""
     outputs: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file written, by its path within the result's folder."""
     timings_s: dict[str, float] = field(default_factory=dict)

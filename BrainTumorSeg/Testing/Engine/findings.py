@@ -40,7 +40,9 @@ def made_up(regions=tuple(Region), **fields):
     for sequence, grid in grids.items():
         move = transforms[sequence].TransformPoint
         voxels = ball(grid, move((0, 0, 0)), 55) * 100.0 + ball(grid, move(TUMOUR_MM), 20) * 100.0
-        images[sequence] = grid.image((voxels * noise.normal(1, 0.03, grid.shape)).astype("f4"))
+        images[sequence] = grid.image(
+            (voxels * noise.normal(1, 0.03, grid.shape)).round().astype("f4")
+        )
     placement = Placement.of(images, transforms, ATLAS.image(np.zeros(ATLAS.shape, bool)))
     segmentation = tumour(OBLIQUE, TILT.TransformPoint(TUMOUR_MM), regions)
     usual = {

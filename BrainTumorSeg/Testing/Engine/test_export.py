@@ -59,7 +59,8 @@ def test_edits_come_back_the_same_from_every_format(run):
     for name in ("segmentation.seg.nrrd", "segmentation.dcm"):
         assert same_regions(read_regions(run / "out" / name), EDITED)
     cavity = sitk.GetArrayFromImage(sitk.ReadImage(run / "out/cavity.nii.gz")) > 0
-    assert same_regions(replace(read_regions(run / "out"), cavity=cavity), EDITED)
+    labels = read_regions(run / "out/segmentation.nii.gz")
+    assert same_regions(replace(labels, cavity=cavity), EDITED)
     result, change = read_result(run / "out"), read_result(run / "out").corrections[Region.ET]
     assert (change.added_ml, change.removed_ml) == pytest.approx(
         [OBLIQUE.volume_ml(ADDED), OBLIQUE.volume_ml(CAVITY)]
@@ -96,6 +97,18 @@ def test_another_patients_study_is_refused(run, capsys):
     write_dicom(run / "study/flair", "flair", number=2)
     assert export(run, "result") == 2
     assert "FLAIR is not the one" in capsys.readouterr().err
+
+
+def test_another_image_on_the_same_grid_is_refused(run, capsys):
+    sitk.WriteImage(CONTENTS.images["flair"] * 1.01, run / "other.nii")
+    assert export(run, "result", "--flair", run / "other.nii") == 2
+    assert "FLAIR is not the one" in capsys.readouterr().err
+
+
+def test_a_cavity_in_a_label_map_is_kept(run):
+    sitk.WriteImage(OBLIQUE.image(to_labels(EDITED.masks) + CAVITY * np.uint8(4)), run / "a.nii")
+    assert export(run, "a.nii", "--result", run / "result", "--format", "nrrd") == 0
+    assert same_regions(read_regions(run / "out"), EDITED)
 
 
 def test_exporting_onto_the_edited_file_is_refused(run, capsys):

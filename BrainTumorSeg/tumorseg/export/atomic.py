@@ -19,17 +19,19 @@ NIFTI_HEADER_BYTES = 352
 
 def check_file(path: Path, overwrite: bool) -> None:
     """Refuse, before any work, a file that may not or cannot be written."""
+    check_room(path.parent)
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file to write")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists; give --overwrite to replace it")
-    check_room(path.parent)
 
 
 def check_room(folder: Path) -> None:
     """Refuse a folder that cannot be made or written to. Only trying tells, on a network drive."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     with _explained(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file; name a folder to write to")
         probe = nearest / f".tumorseg-{uuid.uuid4().hex[:8]}"
         probe.mkdir()
         probe.rmdir()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from tumorseg.measure.placement import Placement
@@ -28,3 +29,8 @@ class Contents:
     reference: Segmentation | None = None
     """On any grid. The report draws it."""
     dicom_files: Mapping[Sequence, tuple[Path, ...]] = field(default_factory=dict)
+
+
+def mean_intensity(image: sitk.Image) -> float:
+    """A mark of an image that survives another file format or order of the axes."""
+    return float(np.mean(sitk.GetArrayViewFromImage(image)))

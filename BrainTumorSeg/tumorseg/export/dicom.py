@@ -103,6 +103,7 @@ def _volume(seg: hd.seg.Segmentation) -> hd.Volume:
 
 def _sources(files: Sequence[Path], grid: Grid) -> list[pydicom.Dataset]:
     """The headers, with their geometry stated once for all frames, as highdicom needs it."""
+    sources: list[pydicom.Dataset]
     sources = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in files]
     frame_of_reference = sources[0].get("FrameOfReferenceUID") or hd.UID()
     for source in sources:

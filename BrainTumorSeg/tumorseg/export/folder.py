@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tumorseg.errors import InputError
 from tumorseg.export import atomic
-from tumorseg.export.contents import DEFAULT_FORMATS, FORMATS, Contents
+from tumorseg.export.contents import DEFAULT_FORMATS, FORMATS, Contents, mean_intensity
 from tumorseg.export.files import file_names, writers
 from tumorseg.result import RECORD, Result, read_result
 
@@ -22,8 +22,6 @@ def check_writable(
     folder: Path, overwrite: bool, formats: Collection[str] = DEFAULT_FORMATS
 ) -> None:
     """Refuse, before any work, a folder that `write_result` would refuse."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; name a folder to write to")
     atomic.check_room(folder)
     _finish_replacing(folder)
     has_result = (folder / RECORD).exists()
@@ -61,6 +59,8 @@ def write_result(
     """Write the folder. Gives the result with its hashes, and with the time that writing took."""
     folder = folder.resolve()
     check_writable(folder, overwrite, formats)
+    means = {str(name): mean_intensity(image) for name, image in contents.images.items()}
+    result = replace(result, mean_intensities=means)
     is_new = not folder.exists()
     with atomic.staging(folder.parent if is_new else folder, folder) as stage:
         result = _fill(stage, result, writers(result, contents, formats))

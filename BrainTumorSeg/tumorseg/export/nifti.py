@@ -44,4 +44,5 @@ def from_label_image(image: sitk.Image, convention: str | None = None) -> Segmen
         {r: mask for r, mask in masks.items() if r not in missing or OWN_LABEL[r] in values},
         Grid.of(image),
         f"labels read as {chosen}",
+        cavity=labels == 4 if chosen.name == "brats2024" and 4 in values else None,
     )

@@ -109,6 +109,8 @@ class Painter:
     @cached_property
     def _brain_layers(self) -> list[tuple[sitk.Image, Colour]]:
         brain = self.contents.brain_mask
+        if brain is None:
+            return []
         return _layer(sitk.GetArrayViewFromImage(brain) > 0, Grid.of(brain), BRAIN_COLOUR)
 
     def _draw(self, layers: list[tuple[sitk.Image, Colour]], plane: Grid) -> Image.Image:

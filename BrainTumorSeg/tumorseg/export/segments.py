@@ -17,7 +17,7 @@ def segments_image(segmentation: Segmentation) -> sitk.Image:
     layers = np.zeros((*grid.shape, len(masks)), np.uint8)
     for layer, mask in enumerate(masks.values()):
         box = bounding_box(mask)
-        layers[(*box, layer)] = mask[box]
+        layers[box][..., layer] = mask[box]
     image = grid.image(layers if len(masks) > 1 else layers[..., 0])
     image.SetMetaData("Segmentation_MasterRepresentation", "Binary labelmap")
     image.SetMetaData("Segmentation_ContainedRepresentationNames", "Binary labelmap|")

@@ -43,5 +43,8 @@ def _long_axis(outline: np.ndarray) -> complex:
 
 def _widest(outline: np.ndarray, strip_mm: float) -> float:
     """The greatest height of the outline within any strip, one pixel wide, across the long axis."""
-    in_strip = abs(outline.real[:, None] - outline.real) <= strip_mm / 2 + 1e-6
-    return float((outline.imag[:, None] - outline.imag)[in_strip].max())
+    outline = np.sort(outline)
+    reach = np.array([-1, 1]) * (strip_mm / 2 + 1e-6)
+    strips = np.searchsorted(outline.real, outline.real[:, None] + reach)
+    tops = np.maximum.reduceat(np.append(outline.imag, 0), strips.ravel())[::2]
+    return float((tops - outline.imag).max())

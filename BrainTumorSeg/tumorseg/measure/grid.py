@@ -115,7 +115,7 @@ class Grid:
 def bounding_box(mask: np.ndarray) -> Box:
     """The smallest box around the set voxels; an empty box if there are none."""
     slices = _span(mask.any(axis=(1, 2)))
-    shadow = mask[slices].any(axis=0)
+    shadow = np.asarray(mask[slices].any(axis=0))
     return slices, _span(shadow.any(axis=1)), _span(shadow.any(axis=0))
 
 
@@ -139,6 +139,6 @@ def corner(box: Box) -> np.ndarray:
     return np.array([side.start for side in box])
 
 
-def _span(line: np.ndarray) -> slice:
+def _span(line: np.ndarray | np.bool_) -> slice:
     found = np.flatnonzero(line)
     return slice(int(found[0]), int(found[-1]) + 1) if found.size else slice(0, 0)

@@ -66,7 +66,7 @@ def values_in(labels: np.ndarray) -> set[int]:
     """The labels that occur, without the background."""
     labelled = labels[bounding_box(labels)]
     values = np.unique(labelled[labelled != 0])
-    if len(values) > 255 or not np.all(np.isfinite(values) & (values == np.round(values))):
+    if len(values) > 32 or not np.all(np.isfinite(values) & (values == np.round(values))):
         raise InputError("it holds intensities or probabilities, not labels")
     return set(map(int, values))
 

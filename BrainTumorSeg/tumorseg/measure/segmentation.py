@@ -33,7 +33,8 @@ class Segmentation:
     @property
     def segments(self) -> dict[str, np.ndarray]:
         """The regions and any cavity, by the names that they have in files."""
-        return {**self.masks, **({} if self.cavity is None else {CAVITY: self.cavity})}
+        regions = {str(region): mask for region, mask in self.masks.items()}
+        return regions if self.cavity is None else regions | {CAVITY: self.cavity}
 
     def volumes_ml(self) -> dict[Region, float | None]:
         """Every region's volume: None, never 0, for one that was not assessed."""
