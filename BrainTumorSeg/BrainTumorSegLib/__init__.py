@@ -1,0 +1,1 @@
+"""Slicer's side of BrainTumorSeg: the panel, the scene, and the engine's process."""

@@ -1,0 +1,29 @@
+"""The places most worth checking, from the image of uncertainty."""
+
+import numpy as np
+from scipy import ndimage
+
+from tumorseg.measure.grid import Grid
+
+NEIGHBOURHOOD_MM = 8.0
+APART_MM = 15.0
+MOST = 10
+LEAST_SHARE = 0.2
+"""Of the most doubtful place's doubt."""
+
+
+def doubtful_points(uncertainty: np.ndarray, grid: Grid) -> list[np.ndarray]:
+    """LPS points, most doubtful first.
+
+    Every border is uncertain by a voxel. The mean over a neighbourhood ranks whole patches
+    above such thin rims.
+    """
+    sizes = [max(1, round(NEIGHBOURHOOD_MM / step_mm)) | 1 for step_mm in grid.spacing_kji]
+    doubt = ndimage.uniform_filter(uncertainty.astype(np.float32), sizes, mode="constant")
+    voxels = np.argwhere((doubt > LEAST_SHARE * doubt.max()) & (uncertainty > 0))
+    points = grid.points(voxels[np.argsort(-doubt[tuple(voxels.T)], kind="stable")])
+    chosen: list[np.ndarray] = []
+    while len(points) and len(chosen) < MOST:
+        chosen.append(points[0])
+        points = points[np.linalg.norm(points - points[0], axis=1) > APART_MM]
+    return chosen

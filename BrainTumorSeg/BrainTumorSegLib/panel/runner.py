@@ -1,0 +1,89 @@
+"""Drives one job at a time from a timer, and shows its progress and its outcome."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from BrainTumorSegLib.jobs import POLL_S, Job, JobError, Status
+from BrainTumorSegLib.panel.widgets import say, timer
+from tumorseg.errors import InputError
+
+FAILURE_STYLE = "color: #d23b3b"
+
+
+class Runner:
+    def __init__(self, ui: Any, changed: Callable[[], None]) -> None:
+        self._ui, self._changed = ui, changed
+        self._job: Job[Any] | None = None
+        self._done: Callable[[Any], str | None] = lambda value: None
+        self._started_s = 0.0
+        self._timer = timer(round(POLL_S * 1000), self._step, repeating=True)
+        self.outcome = ""
+        ui.progressBar.setVisible(False)
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def start(self, job: Job[Any], done: Callable[[Any], str | None] = lambda value: None) -> None:
+        """`done` takes the job's result, and gives the words to show."""
+        self._job, self._done, self._started_s = job, done, time.monotonic()
+        self.tell("")
+        self._show(Status(_("Starting"), 0))
+        self._ui.progressBar.setVisible(True)
+        self._timer.start()
+        self._changed()
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job.close()
+            self._stop()
+            self.tell(_("Cancelled."))
+            self._changed()
+
+    def tell(self, outcome: str, failed: bool = False) -> None:
+        self.outcome = outcome
+        self._ui.statusLabel.setStyleSheet(FAILURE_STYLE if failed else "")
+        say(self._ui.statusLabel, outcome)
+
+    def _step(self) -> None:
+        try:
+            try:
+                self._show(next(self._job or iter(())))
+                return
+            except StopIteration as end:
+                self._stop()
+                self.tell("")
+                if outcome := self._done(end.value):
+                    self.tell(outcome)
+        except Exception as error:
+            self._stop()
+            self.tell(str(error) or type(error).__name__, failed=True)
+            if not isinstance(error, JobError | InputError | OSError):
+                logging.exception("BrainTumorSeg failed")
+        self._changed()
+
+    def _stop(self) -> None:
+        self._job = None
+        self._timer.stop()
+        self._ui.progressBar.setVisible(False)
+
+    def _show(self, status: Status) -> None:
+        self._ui.progressBar.setValue(round(100 * status.fraction))
+        left = time_left(time.monotonic() - self._started_s, status.fraction)
+        self._ui.progressBar.setFormat(left or "%p%")
+        say(self._ui.statusLabel, status.stage[:1].upper() + status.stage[1:])
+
+
+def time_left(elapsed_s: float, fraction: float) -> str:
+    """In round figures, and only once there is something to go by."""
+    if fraction < 0.1 or elapsed_s < 1:
+        return ""
+    left_s = elapsed_s * (1 - fraction) / fraction
+    if left_s > 90:
+        return _("About {minutes} min left").format(minutes=round(left_s / 60))
+    return _("About {seconds} s left").format(seconds=5 * math.ceil(left_s / 5 + 1e-9))

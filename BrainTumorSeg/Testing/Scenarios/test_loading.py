@@ -1,0 +1,92 @@
+"""Choosing a study, and the panel before any run."""
+
+import shutil
+
+from scenario import Scenario, demo_study, slicer
+
+# isort: split
+import numpy as np
+
+from BrainTumorSegLib.volumes import add_volume
+from tumorseg.measure.grid import Grid
+
+GRID = Grid((8, 8, 8), (20.0, 20.0, 20.0))
+
+
+class Loading(Scenario):
+    def add(self, *names, patient=None):
+        volumes = [add_volume(name, np.ones(GRID.shape, np.int16), GRID) for name in names]
+        if patient:  # as Slicer's DICOM module files them
+            tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+            subject = tree.CreateSubjectItem(tree.GetSceneItemID(), patient)
+            tree.SetItemAttribute(subject, "DICOM.PatientID", patient)
+            study = tree.CreateStudyItem(subject, "MR head")
+            tree.SetItemAttribute(study, "DICOM.StudyInstanceUID", f"1.2.{len(patient)}")
+            for volume in volumes:
+                tree.CreateItem(study, volume)
+        self.wait()
+
+    def shown(self):
+        ui = self.ui
+        return [combo.currentText for combo in (ui.t1Combo, ui.t1cCombo, ui.t2Combo, ui.flairCombo)]
+
+    def test_run_says_why_it_is_disabled(self):
+        self.assertIn("Choose a study", self.status)
+        self.add("one", "two")
+        self.pick(self.ui.t1Combo, "one")
+        self.assertIn("A T1 alone", self.status)
+        self.pick(self.ui.flairCombo, "one")
+        self.assertIn("two sequences", self.status)
+        self.assertFalse(self.ui.runButton.enabled)
+        self.pick(self.ui.flairCombo, "two")
+        self.assertTrue(self.ui.runButton.enabled)
+        self.assertEqual(self.status, "")
+
+    def test_volumes_in_the_scene_are_filled_in_from_one_study_only(self):
+        self.add("adams_t1", "adams_t1ce", "adams_t2", "adams_flair", "adams_seg")
+        self.assertEqual(self.shown(), ["adams_t1", "adams_t1ce", "adams_t2", "adams_flair"])
+        self.assertEqual(self.ui.referenceCombo.currentText, "adams_seg")
+        self.add("baker_t1ce", "baker_flair")
+        self.assertEqual(self.shown(), ["None", "baker_t1ce", "None", "baker_flair"])
+        self.assertEqual(self.ui.referenceCombo.currentText, "None")
+        self.pick(self.ui.t2Combo, "adams_t2")
+        self.assertEqual(self.shown(), ["adams_t1", "adams_t1ce", "adams_t2", "adams_flair"])
+        self.pick(self.ui.t1Combo, "None")
+        self.add("clark_t1ce", "clark_flair")
+        self.assertEqual(self.shown(), ["None", "adams_t1ce", "adams_t2", "adams_flair"])
+
+    def test_dicom_volumes_of_two_patients_are_never_run_together(self):
+        self.add("3: AX T2", patient="first")
+        self.add("2: localizer", "4: AX FLAIR", "9: AX T1 POST", patient="second")
+        self.assertEqual(self.shown(), ["None", "9: AX T1 POST", "None", "4: AX FLAIR"])
+        self.pick(self.ui.t2Combo, "3: AX T2")
+        self.assertIn("different patients", self.status)
+        self.assertFalse(self.ui.runButton.enabled)
+
+    def test_a_folders_choice_can_be_changed_and_a_wrong_folder_costs_nothing(self):
+        study = shutil.copytree(demo_study(), self.folder / "study")
+        shutil.copy(study / "flair.nii.gz", study / "flair copy.nii.gz")
+        self.press(self.ui.folderButton, choosing=study)
+        self.assertEqual(self.shown(), ["t1.nii.gz", "t1c.nii.gz", "t2.nii.gz", "flair.nii.gz"])
+        self.assertIn("was chosen over flair copy", self.status)
+        self.pick(self.ui.flairCombo, "flair copy")
+        self.assertEqual(self.session.study.volumes["flair"].GetName(), "flair copy.nii.gz")
+        (empty := self.folder / "empty").mkdir()
+        self.press(self.ui.folderButton, choosing=empty)
+        self.assertIn("holds no NIfTI", self.status)
+        self.assertEqual(self.shown()[1], "t1c.nii.gz")
+
+    def test_the_models_are_listed_with_licence_and_patients(self):
+        table = self.ui.modelsTable
+        self.assertIn("Built-in nnU-Net", self.column(table, 0))
+        self.assertIn("CC BY-NC", self.column(table, 1)[0])
+        self.assertRegex(self.ui.noticeLabel.text, "not a medical device. Trained for: .*glioma")
+
+    def test_the_sample_case_is_registered(self):
+        (source,) = slicer.modules.sampleDataSources["BrainTumorSeg"]
+        self.assertEqual([checksum[:7] for checksum in source.checksums], ["SHA256:"] * 5)
+        self.add(*source.nodeNames)
+        self.assertEqual(
+            [name.split("_")[-1] for name in self.shown()], ["t1", "t1c", "t2", "flair"]
+        )
+        self.assertTrue(self.ui.referenceCombo.currentText.endswith("_seg"))
