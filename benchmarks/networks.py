@@ -128,7 +128,8 @@ def _later(cost: Cost) -> Cost:
 def _agreement(ours: np.ndarray, theirs: np.ndarray) -> str:
     mine, other = ours > 0.5, theirs > 0.5
     dice = 2 * (mine & other).sum(1) / np.maximum(mine.sum(1) + other.sum(1), 1)
-    return f"mean Dice {dice.mean():.4f}, probabilities within {np.abs(ours - theirs).max():.1e}"
+    difference = np.percentile(np.abs(ours - theirs), 99.9)
+    return f"mean Dice {dice.mean():.4f}; 99.9% of probabilities within {difference:.0e}"
 
 
 def cropped_case() -> np.ndarray:

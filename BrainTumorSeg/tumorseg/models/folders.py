@@ -68,9 +68,7 @@ def save_model(model: Model, folder: Path) -> None:
     from tumorseg.models.checkpoints import weights_of
 
     folder.mkdir(parents=True, exist_ok=True)
-    names = [f"{fold.partition('/')[0]}.safetensors" for fold in model.folds]
-    if len(set(names)) < len(names):
-        names = [f"fold_{fold}.safetensors" for fold in range(len(names))]
+    names = [f"{fold.replace('/', '_')}.safetensors" for fold in model.folds]
     for fold, name in enumerate(names):
         weights = weights_of(model.network(fold).state_dict())
         save_file({key: tensor.contiguous() for key, tensor in weights.items()}, folder / name)

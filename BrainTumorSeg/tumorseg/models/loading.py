@@ -83,7 +83,7 @@ def _why_absent(name: str, path: Path) -> str:
 def _stamps(folder: Path) -> tuple[tuple[str, int], ...]:
     """Changes when the model's files do, so that a warm engine never runs stale weights."""
     files = sorted([*folder.glob("*"), *folder.glob("*/*")])
-    return tuple((file.name, file.stat().st_mtime_ns) for file in files if file.is_file())
+    return tuple((file.name, file.stat().st_mtime_ns if file.is_file() else 0) for file in files)
 
 
 @lru_cache(maxsize=8)

@@ -44,7 +44,8 @@ class Model:
     @property
     def folds(self) -> list[str]:
         """A name for each file of weights, such as `fold_0`."""
-        return [Path(name).with_suffix("").as_posix() for name in self.spec.weights]
+        short = [Path(Path(name).parts[0]).stem for name in self.spec.weights]
+        return short if len(set(short)) == len(short) else list(self.spec.weights)
 
     @cached_property
     def hashes(self) -> list[str]:

@@ -79,6 +79,8 @@ class ModelSpec:
             for value in getattr(self, name) if name in LISTS else [getattr(self, name)]:
                 known = ", ".join(map(str, choices))
                 _require(value in choices, f"{name} takes {known}, not {value!r}")
+        for name in (field.name for field in fields(self) if field.type is bool):
+            _require(isinstance(getattr(self, name), bool), f"{name} takes true or false")
         self._check_names()
         self._check_sizes()
 
@@ -89,6 +91,8 @@ class ModelSpec:
         for file in map(Path, self.weights):
             inside = not file.anchor and ".." not in file.parts
             _require(inside, f"weights must lie inside the model's folder, unlike {file}")
+        exclusive = self.activation == "softmax" and self.outputs[0] not in list(Sequence)
+        _require(not exclusive or BACKGROUND in self.outputs, "a softmax needs a background output")
         known = isinstance(self.network, dict) and self.network.get("family") in FAMILIES
         _require(known, f"the network's family must be one of {', '.join(FAMILIES)}")
 
