@@ -78,6 +78,12 @@ def test_scaling_and_metres(tmp_path):
     assert_image(read_image(saved(tmp_path, image)), voxels() / 2 + 3, AXES, ORIGIN * 1000)
 
 
+def test_the_description_is_kept_as_itk_keeps_it(tmp_path):
+    image = nifti(voxels())
+    image.header["descrip"] = "BraTS 2023 labels"
+    assert read_image(saved(tmp_path, image)).GetMetaData("ITK_FileNotes") == "BraTS 2023 labels"
+
+
 def test_qform_alone(tmp_path):
     image = nifti(voxels(), AXES * (-1, 1, 1))
     image.set_qform(image.affine, 1)

@@ -152,7 +152,7 @@ def test_a_damaged_file_stops_the_run_unless_replaced(tmp_path):
 
 @pytest.mark.parametrize("name", ["t1c.mgz", "t1c.nii.gz.part", "T1 post.zip"])
 def test_a_sequence_in_another_format_is_not_passed_over(tmp_path, name):
-    with pytest.raises(InputError, match="T1c: .* unpack or convert it"):
+    with pytest.raises(InputError, match=r"T1c: .* unpack or convert it"):
         load_study(write_files(tmp_path, "flair.nii", name))
 
 

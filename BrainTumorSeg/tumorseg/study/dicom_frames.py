@@ -85,7 +85,7 @@ def read_frames(path: Path) -> list[Frame]:
     """The slices of a file; none for a DICOMDIR, a report or anything else without pixels."""
     file = Frame(path)
     try:
-        header = pydicom.dcmread(path, defer_size=4096, force=True)
+        header: pydicom.Dataset = pydicom.dcmread(path, defer_size=4096, force=True)
         if "PixelData" not in header:
             header = _header_alone(path)
             kind = header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID

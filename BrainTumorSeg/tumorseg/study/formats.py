@@ -30,6 +30,7 @@ _MM_PER_NIFTI_UNIT = {1: 1000.0, 3: 0.001}
 class Header:
     grid: Grid
     volumes: int
+    notes: str = ""
 
 
 def is_image_file(path: Path) -> bool:
@@ -125,7 +126,8 @@ def _nifti_header(fields: Any) -> Header:
         )
     unit_mm = _MM_PER_NIFTI_UNIT.get(int(fields["xyzt_units"]) % 8, 1.0)
     matrix = _RAS_TO_LPS @ fields.get_best_affine()[:3] * unit_mm
-    return Header(Grid(shape[:3], matrix[:, :3], matrix[:, 3]), math.prod(shape[3:]))
+    notes = fields["descrip"].item().partition(b"\0")[0].decode(errors="replace")
+    return Header(Grid(shape[:3], matrix[:, :3], matrix[:, 3]), math.prod(shape[3:]), notes)
 
 
 def _nifti_voxels(path: Path) -> np.ndarray:

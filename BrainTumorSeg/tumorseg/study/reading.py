@@ -56,6 +56,8 @@ def read_series(series: Series, role: str) -> sitk.Image:
             from tumorseg.study.dicom import read_voxels
 
             return place(read_voxels(series.slices, series.grid), series.grid)
-        return place(formats.read_volumes(series.source)[series.volume or 0], series.grid)
+        image = place(formats.read_volumes(series.source)[series.volume or 0], series.grid)
+        image.SetMetaData("ITK_FileNotes", series.file_notes)
+        return image
     except UnreadableError as error:
         raise InputError(f"{role}: {series.title} {error}") from error

@@ -130,7 +130,7 @@ def describe_file(file: Path, naming: Naming) -> list[Series]:
         header = formats.read_header(file)
     except UnreadableError as error:
         return [replace(series, problem=str(error))]
-    series = replace(series, grid=header.grid, remark=header.grid.remark)
+    series = replace(series, grid=header.grid, remark=header.grid.remark, file_notes=header.notes)
     if header.volumes == 1:
         return [series]
     if series.naming or header.volumes > len(Sequence):

@@ -61,6 +61,8 @@ class Series:
     """Why it cannot be read, worded to follow its title."""
     remark: str = ""
     """What reading it changes, worded to follow its title."""
+    file_notes: str = field(default="", repr=False)
+    """A NIfTI's free text, where our own label maps say which regions were assessed."""
     named_by_look: bool = False
     chosen: bool = False
 
