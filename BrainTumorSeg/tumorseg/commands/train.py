@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--head-mask",
         default="brain_mask.nii.gz",
         metavar="NAME",
-        help="the brain mask's name in a head's folder, if it has one (default: %(default)s)",
+        help="the name of a head's intracranial mask, if it has one (default: %(default)s)",
     )
     parser.add_argument("--labels", metavar="CONVENTION", help="what the cases' label values mean")
     add_choice(parser, "device", "where to train")

@@ -14,6 +14,7 @@ import torch
 
 from tumorseg.errors import InputError
 from tumorseg.models.extra import published_extra
+from tumorseg.models.spec import HEADER, MANIFEST
 from tumorseg.progress import Progress, portion
 from tumorseg.sequences import Sequence
 from tumorseg.training.loop import History
@@ -65,6 +66,10 @@ def train_members(
         for fold in range(recipe.members):
             part = portion(progress, fold / recipe.members, (fold + 1) / recipe.members)
             histories[f"fold_{fold}"] = _train_fold(fold, recipe, folder, device, part)
+    stated = {key: getattr(recipe, key) for key in ("licence", "population")}
+    (folder / MANIFEST).write_text(
+        json.dumps(HEADER | stated | {"needs_stripped": recipe.stripped})
+    )
     return histories
 
 

@@ -7,12 +7,13 @@ import SimpleITK as sitk
 
 from tumorseg.errors import InputError
 from tumorseg.evaluation import read_regions
+from tumorseg.inference.normalisation import filled
 from tumorseg.inference.single import on_world_axes
 from tumorseg.measure.grid import Grid
 from tumorseg.measure.labels import nest
 from tumorseg.preprocess import grids
 from tumorseg.preprocess.brain import read_mask
-from tumorseg.preprocess.extraction import brain_mask, filled
+from tumorseg.preprocess.extraction import brain_mask
 from tumorseg.preprocess.registration import register_rigid
 from tumorseg.preprocess.scout import scout
 from tumorseg.regions import Region
@@ -22,6 +23,10 @@ from tumorseg.study.loading import load_study
 from tumorseg.training.subject import BRAIN, write_subject
 
 HEAD_MARGIN_MM = 50
+WITHOUT_RIM = 0.63
+"""Where to cut a blurred intracranial mask to leave out about 1 mm of dura and fluid."""
+LARGEST_BRAIN_ML = 2200
+"""Less tissue than this is a stripped brain; a head has half as much again."""
 
 
 def prepare_case(found: FoundStudy, labels: str | None, folder: Path) -> None:
@@ -37,18 +42,19 @@ def prepare_case(found: FoundStudy, labels: str | None, folder: Path) -> None:
             raise InputError(f"its {sequence.label} is not on the grid of its segmentation")
     images = {sequence: on_world_axes(image, 1.0) for sequence, image in study.images.items()}
     grid = next(iter(images.values()))
-    first_look = scout(grid)
-    if first_look.stripped:
-        brain = filled(sitk.NaryMaximum([image > 0 for image in images.values()]))
+    tissue = sitk.NaryMaximum([image > 0 for image in images.values()])
+    has_skull = grids.volume_ml(tissue) > LARGEST_BRAIN_ML
+    if has_skull:
+        brain = _found_brain(images, grid)
     else:
-        brain = brain_mask(first_look.probability, grid)
+        brain = grids.like(filled(sitk.GetArrayViewFromImage(tissue) > 0), grid)
     masks = nest(truth.masks).values()
     depth = sitk.NaryAdd([grids.resample_mask(truth.grid.image(mask), grid) for mask in masks])
-    _write(folder, images, (brain | (depth > 0)) * BRAIN + depth, not first_look.stripped)
+    _write(folder, images, (brain | (depth > 0)) * BRAIN + depth, has_skull)
 
 
 def prepare_head(head: Path, mask_name: str, folder: Path) -> None:
-    """A whole head without a tumour. With no mask on its T1, the built-in model makes one."""
+    """A whole head without a tumour. With no intracranial mask on its T1, we find its brain."""
     scanned = load_study(head).images
     if Sequence.T1 not in scanned:
         raise InputError("a head needs a T1, from which the other contrasts are painted")
@@ -59,11 +65,16 @@ def prepare_head(head: Path, mask_name: str, folder: Path) -> None:
         for sequence, image in scanned.items()
     }
     if (head / mask_name).is_file():
-        brain = grids.resample_mask(read_mask(head / mask_name), grid)
+        cavity = sitk.Cast(read_mask(head / mask_name), sitk.sitkFloat32)
+        brain = grids.resample(sitk.SmoothingRecursiveGaussian(cavity, 3.0), grid) > WITHOUT_RIM
     else:
-        votes = [grids.resample(scout(image).probability, grid) for image in images.values()]
-        brain = brain_mask(sitk.NaryAdd(votes) / len(votes), grid)
+        brain = _found_brain(images, grid)
     _write(folder, images, brain * BRAIN, has_skull=True)
+
+
+def _found_brain(images: dict[Sequence, sitk.Image], grid: sitk.Image) -> sitk.Image:
+    votes = [grids.resample(scout(image).probability, grid) for image in images.values()]
+    return brain_mask(sitk.NaryAdd(votes) / len(votes), grid)
 
 
 def _write(

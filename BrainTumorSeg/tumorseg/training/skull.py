@@ -113,7 +113,7 @@ def surroundings(
 
     `cells` is the number of 7 mm steps across the points.
     """
-    gap_mm = rng.uniform(-1, 2.5)
+    gap_mm = rng.uniform(-1.5, 4.5 if rng.random() < 0.3 else 1.5)
     height_mm = distance_mm - gap_mm - rng.uniform(0.3, 1.2) * smooth_noise(distance_mm, cells / 4)
     if head is None:
         images = _synthetic_skull(height_mm, points, cells, rng)
