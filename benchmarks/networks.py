@@ -62,7 +62,9 @@ def monai_mednext(folder: Path, images: np.ndarray, device: str) -> Measured:
     from monai.inferers import sliding_window_inference
     from monai.transforms import NormalizeIntensity
 
-    _wake(device)
+    from tumorseg.models.spec import read_spec
+
+    patch = read_spec(folder).patch
     loading_s, network = timed(stand_ins.as_monai_mednext, folder)
 
     @torch.inference_mode()
@@ -71,7 +73,7 @@ def monai_mednext(folder: Path, images: np.ndarray, device: str) -> Measured:
         flips = [[], [2], [3], [4], [2, 3], [2, 4], [3, 4], [2, 3, 4]]
         passes = (
             sliding_window_inference(
-                image.flip(axes), [128] * 3, 1, lambda x: network(x).sigmoid(), 0.5, "gaussian"
+                image.flip(axes), patch, 1, lambda x: network(x).sigmoid(), 0.5, "gaussian"
             ).flip(axes)
             for axes in flips
         )

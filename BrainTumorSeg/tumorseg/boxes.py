@@ -22,13 +22,13 @@ def shape_of(box: Box) -> Shape:
 
 def bounding_box(mask: np.ndarray) -> Box:
     """The smallest box around the set voxels of a 3D mask; an empty box if there are none."""
-    slices = _span(mask.any(axis=(1, 2)))
-    shadow = mask[slices].any(axis=0)
-    return slices, _span(shadow.any(axis=1)), _span(shadow.any(axis=0))
+    slices = _span(mask, (1, 2))
+    shadow = np.asarray(mask[slices].any(axis=0))
+    return slices, _span(shadow, (1,)), _span(shadow, (0,))
 
 
-def _span(line: np.ndarray) -> slice:
-    found = np.flatnonzero(line)
+def _span(mask: np.ndarray, across: tuple[int, ...]) -> slice:
+    found = np.flatnonzero(mask.any(axis=across))
     return slice(int(found[0]), int(found[-1]) + 1) if found.size else slice(0, 0)
 
 

@@ -79,7 +79,7 @@ def verify(
     if folder is None or folder != installed_folder(name):
         return _try(load_model(name), offline, device, progress)
     outcome = _try(load_installed(folder), offline, device, progress)
-    store.record(folder, outcome.failure)
+    store.record(installed_folder(name.partition("/")[0]), outcome.failure)
     return outcome
 
 
@@ -115,7 +115,7 @@ def _tumour_dice(
         result = segment(
             output=folder / "result",
             progress=progress,
-            **{str(sequence): files[sequence] for sequence in Sequence},  # type: ignore[arg-type]
+            **{str(sequence): files[sequence] for sequence in Sequence},
             model=model.folder,
             device=device,
             reference=files["seg"],

@@ -9,7 +9,7 @@ from tumorseg.models.model import Model
 
 Answer = TypeVar("Answer")
 
-GPU_STEPS = (
+GPU_STEPS: tuple[tuple[dict[str, bool], str], ...] = (
     ({"batched": True}, "ran one window at a time"),
     ({}, "kept its sums in main memory"),
     ({"on_host": True}, "ran on the CPU, which takes longer"),
@@ -30,7 +30,7 @@ def on_best_backend(
         for options, remedy in GPU_STEPS:
             backend: Backend = Eager(model, device.name, **options)
             try:
-                return work(backend), warnings
+                return _finish(work, backend), warnings
             except RuntimeError as error:
                 if not any(words in str(error) for words in OUT_OF_MEMORY):
                     raise
@@ -39,9 +39,12 @@ def on_best_backend(
             warnings = (f"The GPU ran out of memory, so {model.name} {remedy}.",)
         model.prepared.clear()
         backend.release()
-    backend = cpu_backend(model, exact)
+    return _finish(work, cpu_backend(model, exact)), warnings
+
+
+def _finish(work: Callable[[Backend], Answer], backend: Backend) -> Answer:
     try:
-        return work(backend), warnings
+        return work(backend)
     finally:
         backend.release()
 

@@ -32,7 +32,7 @@ class Frame:
     def __init__(self, spec: ModelSpec, scan: Scan) -> None:
         letters = [spec.orientation["ijk".index(axis)] for axis in spec.axes]
         self._order = [next(a for a in range(3) if letter in TOWARDS[a]) for letter in letters]
-        self._flips = [1 + axis for axis, letter in enumerate(letters) if letter not in "LPS"]
+        self._flips = tuple(1 + axis for axis, letter in enumerate(letters) if letter not in "LPS")
         self._spacing = tuple(scan.spacing_mm[axis] for axis in self._order)
         # A 2D network walks the first axis slice by slice, at whatever spacing it has.
         self._target = (*self._spacing[: 3 - len(spec.patch)], *spec.spacing_mm)
@@ -45,10 +45,11 @@ class Frame:
         brain = None if scan.brain is None else self._turn(scan.brain[None, *self.box])[0]
         if scan.stripped and brain is not None:
             images = images * brain
+        mask: np.ndarray | None
         if spec.normalisation == "brain_zscore":
-            mask = images.any(0) if brain is None else brain
+            mask = _nonzero(images) if brain is None else brain
         else:
-            mask = filled(images.any(0)) if spec.normalisation == "masked_zscore" else None
+            mask = filled(_nonzero(images)) if spec.normalisation == "masked_zscore" else None
         sides = zip(self._shape, self._spacing, self._target, strict=True)
         shape = tuple(round(side * step / target) for side, step, target in sides)
         if spec.resample_first:
@@ -74,12 +75,16 @@ class Frame:
         return np.flip(channels, self._flips).transpose(0, *(1 + np.argsort(self._order)))
 
 
+def _nonzero(channels: np.ndarray) -> np.ndarray:
+    return np.asarray((channels != 0).any(0))
+
+
 def _crop(spec: ModelSpec, scan: Scan) -> Box:
     shape = scan.images.shape[1:]
     if spec.crop == "none":
         return whole(shape)
     by_brain = scan.stripped or spec.normalisation == "brain_zscore"
-    box = bounding_box(scan.brain if by_brain and scan.brain is not None else scan.images.any(0))
+    box = bounding_box(scan.brain if by_brain and scan.brain is not None else _nonzero(scan.images))
     if min(shape_of(box)) < 2:
         raise InputError(f"the model {spec.name} was given an empty image or an empty brain mask")
     if by_brain and not scan.stripped:

@@ -115,7 +115,7 @@ class Run:
 
     def _look_again(self, core: Box, progress: Progress) -> None:
         sweeper = self._sweeper(core)
-        tally = Tally(self.scores[:, *core], self._spec, self._backend.xp)
+        tally = Tally(self._backend, self.scores[:, *core])
         # Every fold is heard before the first chance to stop.
         check_at = max(len(self._spec.weights), 2)
         before = None

@@ -19,7 +19,12 @@ def activate(logits: Array, activation: str, xp: Any) -> Array:
         return powers / powers.sum(0)
     if activation == "distance":
         logits = BRAIN_BORDER_MM - logits
-    return 0.5 + 0.5 * xp.tanh(0.5 * logits)
+    # The sigmoid, in a form that cannot overflow, and with no more copies than one.
+    values = 0.5 * logits
+    xp.tanh(values, out=values)
+    values += 1
+    values *= 0.5
+    return values
 
 
 def to_probabilities(scores: Array, spec: ModelSpec, xp: Any) -> Array:
@@ -70,18 +75,17 @@ class Sweeper:
 class Tally:
     """The mean of passes over one box, and how far their probabilities lie apart."""
 
-    def __init__(self, first: Array, spec: ModelSpec, xp: Any) -> None:
-        self._spec, self._xp = spec, xp
-        self.count = 1
-        self._scores = first
-        self._sum = to_probabilities(first, spec, xp)
-        self._squares = self._sum**2
+    def __init__(self, backend: Backend, first: Array) -> None:
+        self._spec, self._xp = backend.model.spec, backend.xp
+        self.count = 0
+        self._scores, self._sum, self._squares = backend.zeros(3, *first.shape)
+        self.add(first)
 
     def add(self, scores: Array) -> None:
         probabilities = to_probabilities(scores, self._spec, self._xp)
         self.count += 1
-        self._scores = self._scores + scores
-        self._sum = self._sum + probabilities
+        self._scores += scores
+        self._sum += probabilities
         self._squares += probabilities**2
 
     @property

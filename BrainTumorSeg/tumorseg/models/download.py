@@ -11,6 +11,7 @@ from tumorseg.progress import Progress, silent
 
 ATTEMPTS = 4
 TIMEOUT_S = 30
+LARGEST_FACTOR = 4
 CHUNK_BYTES = 1 << 16
 PARTIAL_CONTENT, RANGE_NOT_SATISFIABLE = 206, 416
 
@@ -76,6 +77,8 @@ def _append(download: Download, part: Path, progress: Progress) -> None:
             shown = -1
             for chunk in response.iter_content(CHUNK_BYTES):
                 file.write(chunk)
+                if file.tell() > (LARGEST_FACTOR * download.size_mb + 1) * 10**6:
+                    return  # It cannot be the file, as its checksum will show.
                 if (done_mb := file.tell() // 10**6) > shown:
                     shown = done_mb
                     progress(f"Downloading {part.stem}", min(done_mb / download.size_mb, 1))

@@ -51,7 +51,10 @@ def install(name: str, sources: list[Path], check: Check, progress: Progress = s
     for file in downloaded:
         file.unlink()
     if failure:
-        raise InputError(f"the model {name} is installed but not offered: {failure}")
+        raise InputError(
+            f"the model {name} is installed but not offered: {failure}; "
+            f"tumorseg models verify {name} tries it again, on a real case if it can fetch one"
+        )
     return target
 
 
