@@ -54,15 +54,14 @@ def score_files(
     predicted = read_regions(prediction, prediction_labels, "prediction")
     drawn = read_regions(reference, labels)
     notes = [f"Prediction: {predicted.reading}", f"Reference: {drawn.reading}"]
-    one_grid = predicted.grid.shares_voxels(drawn.grid) or drawn.grid.shares_voxels(predicted.grid)
-    if (reference_space or not one_grid) and _is_output(prediction):
+    if (reference_space or not predicted.grid.same_voxels(drawn.grid)) and _is_output(prediction):
         placement = read_placement(prediction.parent)
         predicted = place_segmentation(predicted, placement)
         drawn, space = place_reference(drawn, placement, reference_space)
         notes.append(f"The reference was taken to lie in the space of {space}")
     elif reference_space:
         raise InputError("--reference-space needs a prediction that lies in its result's folder")
-    elif not one_grid:
+    elif not (predicted.grid.shares_voxels(drawn.grid) or drawn.grid.shares_voxels(predicted.grid)):
         notes.append("The grids differ: the prediction was resampled, without registration")
         if not (predicted.cropped or drawn.cropped):
             require_overlap(predicted, drawn.grid, "the prediction", "the reference's grid")

@@ -117,6 +117,12 @@ def test_the_grid_tells_the_space(drawn, space):
         assert assumed == space and score_regions(FOUND, placed)[Region.WT].dice > 0.88
 
 
+def test_a_whole_grid_goes_before_one_that_merely_holds_it():
+    narrower = OBLIQUE.cropped((slice(0, 24), slice(0, 64), slice(2, 48)))
+    placement = replace(PLACEMENT, grids={**PLACEMENT.grids, "flair": narrower})
+    assert place_reference(FOUND.on(narrower), placement)[1] == "flair"
+
+
 def test_a_doubt_that_matters_must_be_settled_and_one_that_does_not_need_not():
     shared_grid = replace(PLACEMENT, grids={**PLACEMENT.grids, "flair": OBLIQUE})
     unknown_grid = tumour(Grid((40, 40, 40), (2, 2, 2), (-20, -30, -40)), TUMOUR_MM)

@@ -101,6 +101,10 @@ class Grid:
         axes = np.array([rigid.TransformPoint(tip.tolist()) for tip in tips]) - origin
         return replace(self, origin_mm=origin, direction=tuple(axes.T.ravel().tolist()))
 
+    def same_voxels(self, other: "Grid") -> bool:
+        """Whether `other` is this whole grid, in any order of the axes."""
+        return self.shares_voxels(other) and other.shares_voxels(self)
+
     def shares_voxels(self, other: "Grid") -> bool:
         """Whether `other` is this grid or a part of it, in any order of the axes."""
         steps = other.steps_mm @ np.linalg.inv(self.steps_mm)

@@ -26,7 +26,7 @@ def place_segmentation(
     segmentation: Segmentation, placement: Placement, space: str | None = None
 ) -> Segmentation:
     """The same for a result. One on the home sequence's grid was made there, so it stays."""
-    if not space and placement.grids[placement.home].shares_voxels(segmentation.grid):
+    if not space and placement.home in _spaces_of(segmentation.grid, placement):
         return segmentation
     space = space or _only_space(segmentation, placement, "the segmentation", "--space")
     return _placed(segmentation, placement, space, "the segmentation")
@@ -48,13 +48,7 @@ def _placed(drawn: Segmentation, placement: Placement, space: str, name: str) ->
 
 
 def _only_space(drawn: Segmentation, placement: Placement, name: str, option: str) -> str:
-    sequences = sorted(map(str, placement.transforms), key=lambda space: space != placement.home)
-    spaces = (
-        # A study on the atlas's grid need not be aligned with it, so its own images go first.
-        [space for space in sequences if placement.grids[space].shares_voxels(drawn.grid)]
-        or [ATLAS_SPACE] * placement.grids[ATLAS_SPACE].shares_voxels(drawn.grid)
-        or sequences
-    )
+    spaces = _spaces_of(drawn.grid, placement) or _sequences(placement)
     tumour = drawn.grid.cropped(bounding_box(drawn.tumour))
     readings = [tumour.moved(placement.between(s, placement.home)).corners_mm for s in spaces]
     apart_mm = max(
@@ -66,3 +60,19 @@ def _only_space(drawn: Segmentation, placement: Placement, name: str, option: st
             f"{apart_mm:.0f} mm apart; say which with {option}"
         )
     return spaces[0]
+
+
+def _spaces_of(grid: Grid, placement: Placement) -> list[str]:
+    """Those whose whole grid this is, or else those that it is a part of.
+
+    A study on the atlas's grid need not be aligned with it, so its own images go first.
+    """
+    for fits in (Grid.same_voxels, Grid.shares_voxels):
+        for spaces in (_sequences(placement), [ATLAS_SPACE]):
+            if fitting := [space for space in spaces if fits(placement.grids[space], grid)]:
+                return fitting
+    return []
+
+
+def _sequences(placement: Placement) -> list[str]:
+    return sorted(map(str, placement.transforms), key=lambda space: space != placement.home)

@@ -19,9 +19,10 @@ TYPES: dict[str, Code] = {
     Region.WT: Code("SCT", "108369006", "Neoplasm"),
     Region.TC: Code("SCT", "4147007", "Mass"),
     Region.ET: Code("NCIt", "C113842", "Enhancing Lesion"),
-    CAVITY: Code("SCT", "2483006", "Cavity"),
+    CAVITY: Code("99TUMORSEG", "CAVITY", "Resection cavity"),
 }
-"""No standard has codes for whole tumour and tumour core; these two are the nearest."""
+"""No standard has codes for whole tumour and tumour core; these two are the nearest. A scheme
+that begins with 99 is a private one."""
 COLOURS: dict[str, tuple[int, int, int]] = {
     Region.WT: (64, 196, 160),
     Region.TC: (240, 96, 112),
