@@ -57,8 +57,8 @@ class Options:
         values = {name: value for name, value in values.items() if value is not None}
         models = values.pop("models", ())
         models = [models] if isinstance(models, str | Path) else models
-        paths = {name: Path(values.pop(name)) for name in PATHS if name in values}
-        return cls(models=tuple(map(str, models)), **paths, **values)
+        values |= {name: Path(values[name]) for name in PATHS if name in values}
+        return cls(models=tuple(map(str, models)), **values)
 
     def as_json(self) -> dict[str, Any]:
         """The plain values that `of` takes."""

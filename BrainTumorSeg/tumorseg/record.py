@@ -27,7 +27,10 @@ def describe(
 ) -> Result:
     """What was done and found, without scores, timings or files."""
     study, members = prepared.study, prediction.members
-    passes = (f"{m.name} ({', '.join(m.folds)}): {m.passes} passes on {m.backend}" for m in members)
+    passes = (
+        f"{m.name} ({', '.join(m.folds)}): {m.passes} pass{'es' * (m.passes > 1)} on {m.backend}"
+        for m in members
+    )
     return Result(
         sequences={s: study.titles.get(s, source.name) for s, source in study.sources.items()},
         models=tuple(ModelUsed(m.name, len(m.folds), m.licence, m.population) for m in members),
@@ -40,5 +43,5 @@ def describe(
         },
         candidates=found.candidates,
         corrections={},
-        warnings=(*prepared.warnings, *prediction.warnings),
+        warnings=(*prepared.warnings, *prediction.warnings, *found.warnings),
     ).measuring(found.segmentation, prepared.placement)

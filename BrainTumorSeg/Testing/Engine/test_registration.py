@@ -172,4 +172,6 @@ def test_known_movements_of_a_real_head_are_undone(shared, name):
     moved, poses = rescanned(images, scout(images[Sequence.T1]).brain, np.random.default_rng(0))
     after, points = aligned(moved), grids.points_mm(template_brain())
     to_atlas = {s: rigid.compose(poses[s], Rigid(before[s].GetInverse())) for s in images}
-    assert max(errors_mm(after, to_atlas, points)) <= 0.8
+    worst_mm = max(errors_mm(after, to_atlas, points))
+    print(f"{name}: worst {worst_mm:.2f} mm")
+    assert worst_mm <= 0.8

@@ -45,7 +45,7 @@ def make_head(seed: int = 0) -> Head:
     depth_mm = _depth_mm(brain)
     tumour = _tumour(grid, random)
     tissues = [
-        *_coverings(grid, brain, -depth_mm),
+        *_coverings(grid, brain, -depth_mm, random),
         *_brain(depth_mm, means[2], random),
         *tumour.items(),
     ]
@@ -79,16 +79,19 @@ def _brain(
 
 
 def _coverings(
-    grid: sitk.Image, brain: np.ndarray, height_mm: np.ndarray
+    grid: sitk.Image, brain: np.ndarray, height_mm: np.ndarray, random: np.random.Generator
 ) -> list[tuple[str, np.ndarray]]:
     """From the outside in; later tissues cover earlier ones."""
     face = _radius(grid, (119, -150, 15), (60, 52, 62))
     neck = _radius(grid, (119, -90, -10), (56, 62, 80))
+    soft, marbling = (face < 0.9) | (neck < 0.9), _waves(brain.shape, 4, random)
     eyes = np.minimum(*(_radius(grid, (x, -182, 42), (12, 12, 12)) for x in (87, 151)))
     return [
         ("muscle", height_mm < 16),
         ("fat", (height_mm < 14.5) | (face < 1) | (neck < 1)),
-        ("muscle", (height_mm < 10.5) | (face < 0.9) | (neck < 0.9)),
+        ("muscle", (height_mm < 10.5) | soft),
+        ("fat", soft & (abs(marbling) < 0.3)),
+        ("bone", soft & (marbling > 1)),
         ("fat", eyes < 1.5),
         ("fluid", eyes < 1),
         ("bone", (height_mm < 9) | (_radius(grid, (119, -170, 20), (16, 24, 20)) < 1)),

@@ -12,9 +12,11 @@ from tumorseg.measure.lesions import Candidate, locate
 from tumorseg.measure.placement import Placement
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.options import ATLAS_SPACE
+from tumorseg.sequences import Sequence
 
 LEAST_UNCERTAINTY = 0.01
 """Less than this is written as none, which keeps the file small and quick to compress."""
+LEAST_BEYOND_ML = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Findings:
     uncertainty: sitk.Image
     candidates: tuple[Candidate, ...]
     candidate_labels: sitk.Image
+    warnings: tuple[str, ...]
 
 
 def on_patient_grid(prediction: Prediction, placement: Placement, filtered: bool) -> Findings:
@@ -44,6 +47,23 @@ def on_patient_grid(prediction: Prediction, placement: Placement, filtered: bool
         home.image(_uncertainty(prediction.uncertainty, in_atlas)),
         candidates,
         home.image(_pasted(labels, box, home)),
+        _beyond(prediction, in_atlas, placement.home),
+    )
+
+
+def _beyond(prediction: Prediction, field: Grid, home: Sequence) -> tuple[str, ...]:
+    """Other sequences may show tumour where the patient's grid has no voxels to hold it."""
+    outermost = next(iter(prediction.probabilities.values()))
+    grid, found = Grid.of(outermost), sitk.GetArrayViewFromImage(outermost) >= THRESHOLD
+    box = bounding_box(found)
+    indices = field.indices(grid.cropped(box).points(np.argwhere(found[box])))
+    outside = np.any((indices < -0.5) | (indices > np.array(field.shape) - 0.5), axis=1)
+    volume_ml = np.count_nonzero(outside) * grid.voxel_ml
+    if volume_ml < LEAST_BEYOND_ML:
+        return ()
+    return (
+        f"About {volume_ml:.1f} ml of likely tumour lies outside the field of view of "
+        f"{home.label}, and is in no segment or volume. Run without {home.label} to see it",
     )
 
 

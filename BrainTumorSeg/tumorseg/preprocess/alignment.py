@@ -37,6 +37,11 @@ class Alignment:
     """The one with the thinnest slices. The others were registered to it, and it to the atlas."""
     words: str
 
+    def movement(self, sequence: Sequence) -> Rigid:
+        """Takes a point of the anchor to this sequence's point."""
+        to_atlas = Rigid(self.transforms[self.anchor].GetInverse())
+        return rigid.compose(to_atlas, self.transforms[sequence])
+
 
 def align(
     images: Mapping[Sequence, sitk.Image], scouts: Mapping[Sequence, Scout], atlas: Atlas, mode: str

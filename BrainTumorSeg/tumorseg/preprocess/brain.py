@@ -40,9 +40,10 @@ Images = Mapping[Sequence, sitk.Image]
 class Outline:
     """A mask that was drawn on one sequence, by a person or by another method than ours."""
 
-    sequence: Sequence
+    sequences: list[Sequence]
+    """Those that it may have been drawn on."""
     mask: sitk.Image
-    words: str
+    source: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +61,16 @@ def outline_brain(
 ) -> Outline | None:
     """The mask that the options ask for, unless the scouts' own will do."""
     if options.brain_mask:
-        return _given(options.brain_mask, images, scouts)
+        mask = read_mask(options.brain_mask)
+        on_grid = [s for s in images if Grid.of(images[s]).shares_voxels(Grid.of(mask))]
+        return Outline(on_grid or list(images), mask, "the given mask")
     method, sequence = options.brain_extraction, whole_brains(scouts)[0]
     if method in BY_SCOUTS:
         return None
     mask = solid(brain_probability(images[sequence], method, device) >= 0.5)
     what = f"the brain that {method} found in {sequence.label}"
     require_plausible(grids.volume_ml(mask), what, OTHER_MASK)
-    return Outline(sequence, mask, f"{method}, on {sequence.label}")
+    return Outline([sequence], mask, f"the mask of {method}")
 
 
 def steering(scouts: Mapping[Sequence, Scout], outline: Outline | None) -> dict[Sequence, Scout]:
@@ -91,8 +94,7 @@ def study_brain(
     """The outline; else the tissue of images that came stripped; else the scouts' vote."""
     transforms = alignment.transforms
     if outline:
-        to_atlas = transforms[outline.sequence].GetInverse()
-        return Brain(grids.carried(outline.mask, to_atlas), True, outline.words)
+        return _placed(outline, scouts[alignment.anchor], alignment)
     is_stripped = method != "builtin" and all(one.stripped for one in scouts.values())
     if method == "none" and not is_stripped:
         return Brain(atlas.brain, False, "none, as requested")
@@ -141,21 +143,22 @@ def _without_holes(mask: sitk.Image) -> sitk.Image:
     return grids.like(filled(sitk.GetArrayViewFromImage(mask) > 0), mask)
 
 
-def _given(path: Path, images: Images, scouts: Mapping[Sequence, Scout]) -> Outline:
+def _placed(outline: Outline, anchor: Scout, alignment: Alignment) -> Brain:
     """Sequences may share a grid and still lie apart, so the mask goes with the one it fits."""
-    mask = read_mask(path)
-    on_grid = [s for s, image in images.items() if Grid.of(image).shares_voxels(Grid.of(mask))]
     fits = {
-        s: grids.overlap(scouts[s].brain, grids.resample_mask(mask, scouts[s].brain))
-        for s in on_grid or images
+        s: grids.overlap(
+            anchor.brain, grids.resample_mask(outline.mask, anchor.brain, alignment.movement(s))
+        )
+        for s in outline.sequences
     }
     sequence = max(fits, key=fits.__getitem__)
-    if fits[sequence] < LEAST_OVERLAP and is_plausible(scouts[sequence].brain_ml):
+    if fits[sequence] < LEAST_OVERLAP:
         raise InputError(
-            f"the brain mask {path} does not lie on the brain of any sequence; "
-            "give one that overlays one of them"
+            f"{outline.source} does not lie on the brain of any sequence; "
+            "give a --brain-mask that overlays one of them"
         )
-    return Outline(sequence, mask, f"the given mask, on {sequence.label}")
+    mask = grids.carried(outline.mask, alignment.transforms[sequence].GetInverse())
+    return Brain(mask, True, f"{outline.source}, on {sequence.label}")
 
 
 def _mean_probability(

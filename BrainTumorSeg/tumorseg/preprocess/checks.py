@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import SimpleITK as sitk
 
 from tumorseg.errors import InputError
-from tumorseg.preprocess import grids, rigid
+from tumorseg.preprocess import grids
 from tumorseg.preprocess.alignment import Alignment
 from tumorseg.preprocess.atlas import Atlas
 from tumorseg.preprocess.registration import edge_agreement
@@ -33,8 +33,7 @@ def check_alignment(
     for sequence, scout in scouts.items():
         warnings += _coverage(sequence, scout, transforms[sequence], atlas)
         if sequence is not anchor:
-            movement = rigid.compose(Rigid(transforms[anchor].GetInverse()), transforms[sequence])
-            warnings += _match(scouts, anchor, sequence, movement, registered)
+            warnings += _match(scouts, anchor, sequence, alignment.movement(sequence), registered)
     return warnings
 
 

@@ -63,7 +63,7 @@ class Prepared:
         """Uncompressed, since it is kept for minutes. The record comes last and makes it valid."""
         folder.mkdir(parents=True, exist_ok=True)
         (folder / RECORD).unlink(missing_ok=True)
-        for name, image in {**self.study.images, "brain": self.brain.mask}.items():
+        for name, image in (*self.study.images.items(), ("brain", self.brain.mask)):
             sitk.WriteImage(image, folder / f"prepared-{name}.nrrd")
         record = {
             "format": FORMAT,

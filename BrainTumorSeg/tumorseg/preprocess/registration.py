@@ -50,9 +50,9 @@ def register_rigid(
     ]
     coarse = [grids.shrink(image, COARSE.spacing_mm) for image in fine]
     fine, coarse = [_clip(image) for image in fine], [_clip(image) for image in coarse]
-    trials = [_optimise(*coarse, start, COARSE) for start in starts or centred_starts(*coarse)]
+    trials = [_optimise(coarse, start, COARSE) for start in starts or centred_starts(*coarse)]
     best, _ = min(trials, key=lambda trial: trial[1])
-    return _optimise(*fine, best, FINE)[0]
+    return _optimise(fine, best, FINE)[0]
 
 
 def centred_starts(
@@ -74,9 +74,10 @@ def _clip(image: sitk.Image) -> sitk.Image:
 
 
 def _optimise(
-    fixed: sitk.Image, moving: sitk.Image, start: sitk.Euler3DTransform, level: Level
+    pair: list[sitk.Image], start: sitk.Euler3DTransform, level: Level
 ) -> tuple[sitk.Euler3DTransform, float]:
     """The nearest optimum, and its cost."""
+    fixed, moving = pair
     method = sitk.ImageRegistrationMethod()
     # One work unit keeps the sums in order, so the result does not depend on the machine's cores.
     method.SetNumberOfWorkUnits(1)
