@@ -1,6 +1,7 @@
 """Find all the studies under a folder."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,7 +36,16 @@ def find_studies(root: Path) -> list[FoundStudy]:
             for folder, found in inside.items()
             if folder.name not in used and (found or not any(folder.iterdir()))
         ]
-    return _named_apart(sorted(studies, key=lambda study: study.name))
+    return _named_apart(sorted(_named_briefly(studies, root), key=lambda study: study.name))
+
+
+def _named_briefly(studies: list[FoundStudy], root: Path) -> Iterator[FoundStudy]:
+    """After the highest folder that is a study's alone: those below may be named by a PACS."""
+    paths = [study.folder.relative_to(root).parts for study in studies]
+    below = Counter(path[:depth] for path in paths for depth in range(1, len(path) + 1))
+    for study, path in zip(studies, paths, strict=True):
+        own = (path[:depth] for depth in range(1, len(path) + 1) if below[path[:depth]] == 1)
+        yield replace(study, name="_".join(next(own, [study.name])))
 
 
 def _named_apart(studies: list[FoundStudy]) -> list[FoundStudy]:
