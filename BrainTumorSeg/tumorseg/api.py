@@ -7,6 +7,7 @@ from typing import Any
 from tumorseg import pipeline
 from tumorseg.devices import choose_device
 from tumorseg.errors import InputError
+from tumorseg.evaluation import read_regions
 from tumorseg.export.atomic import check_file, save_image
 from tumorseg.export.folder import check_writable
 from tumorseg.options import Options
@@ -46,6 +47,8 @@ def segment(
     given = {s: Path(path) for s, path in zip(Sequence, (t1, t1c, t2, flair), strict=True) if path}
     stage = Stages(progress)
     with stage("reading", "Reading", 0.0):
+        if chosen.reference:  # a wrong file is refused before the work
+            read_regions(chosen.reference, chosen.labels)
         source = Path(study) if isinstance(study, str) else study
         loaded = load_study(source, given, looker(choose_device(chosen.device)))
     prepared = pipeline.prepare(loaded, chosen, portion(progress, 0.08, 0.35))

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tumorseg.commands import common
+from tumorseg.commands.summary import summary
 
 HELP = "make a synthetic head, segment it, and score the result against its known tumour"
 
@@ -23,7 +24,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with common.progress_bar() as progress:
-        from tumorseg.commands.summary import summary
         from tumorseg.demo.run import run_demo
 
         result = run_demo(args.output, args.device, args.overwrite, progress)

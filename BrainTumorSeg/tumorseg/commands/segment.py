@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tumorseg.commands import common
+from tumorseg.commands.summary import summary
 
 HELP = "segment a study into whole tumour, tumour core and enhancing tumour"
 
@@ -30,7 +31,6 @@ def run(args: argparse.Namespace) -> None:
     given = {sequence.value: path for sequence, path in common.given_sequences(args).items()}
     with common.progress_bar() as progress:
         from tumorseg.api import segment
-        from tumorseg.commands.summary import summary
 
         result = segment(
             args.study, output=args.output, progress=progress, **given, **options.as_json()

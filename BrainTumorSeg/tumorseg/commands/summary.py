@@ -1,12 +1,15 @@
 """A result in a few lines, for the terminal."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tumorseg.regions import Region
-from tumorseg.result import Result
+
+if TYPE_CHECKING:
+    from tumorseg.result import Result
 
 
-def summary(result: Result, folder: Path) -> str:
+def summary(result: "Result", folder: Path) -> str:
     """What went in, what was found, what to beware of, and where the report is."""
     inputs = [(sequence.label, source) for sequence, source in result.sequences.items()]
     steps = [(name.replace("_", " ").capitalize(), words) for name, words in result.steps.items()]
@@ -23,7 +26,7 @@ def summary(result: Result, folder: Path) -> str:
     return "\n\n".join([*blocks, "\n".join([*notes, done])])
 
 
-def _finding(result: Result, region: Region) -> str:
+def _finding(result: "Result", region: Region) -> str:
     volume_ml = result.volumes_ml[region]
     if volume_ml is None:
         return "not assessed"

@@ -96,7 +96,7 @@ def _from_atlas(atlas: Atlas, scout: Scout, sequence: Sequence) -> Rigid:
 
 
 def _is_aligned(movement: Rigid, anchor: Grid, other: Grid, points_mm: np.ndarray) -> bool:
-    preprocessed = _is_on_lattice(anchor) and _is_same(anchor, other)
+    preprocessed = _is_on_lattice(anchor) and anchor.same_voxels(other)
     limit_mm = COREGISTERED_MM if preprocessed else STILL_MM
     return rigid.distance_mm(movement, Rigid(), points_mm) < limit_mm
 
@@ -104,10 +104,6 @@ def _is_aligned(movement: Rigid, anchor: Grid, other: Grid, points_mm: np.ndarra
 def _is_on_lattice(grid: Grid) -> bool:
     """Whether the voxels are 1 mm cubes along the patient's axes, as the models take them."""
     return np.allclose(np.sort(abs(grid.steps_mm)), [0, 0, 1], atol=1e-3)
-
-
-def _is_same(first: Grid, second: Grid) -> bool:
-    return first.shares_voxels(second) and second.shares_voxels(first)
 
 
 def _whole_voxel_shift(from_atlas: Rigid, field: Grid, atlas: Atlas) -> Rigid:
@@ -120,10 +116,10 @@ def _whole_voxel_shift(from_atlas: Rigid, field: Grid, atlas: Atlas) -> Rigid:
 
 
 def _require_one_grid(fields: Mapping[Sequence, Grid], anchor: Sequence) -> None:
-    agreeing = {s: sum(_is_same(fields[s], other) for other in fields.values()) for s in fields}
+    agreeing = {s: sum(fields[s].same_voxels(other) for other in fields.values()) for s in fields}
     usual = max(fields, key=lambda sequence: (agreeing[sequence], sequence is anchor))
     for sequence, field in fields.items():
-        if not _is_same(field, fields[usual]):
+        if not field.same_voxels(fields[usual]):
             raise InputError(
                 f"{sequence.label} differs from {usual.label} in size, spacing, origin or "
                 "orientation, so it needs registration; leave out --registration none"

@@ -62,7 +62,7 @@ def outline_brain(
     """The mask that the options ask for, unless the scouts' own will do."""
     if options.brain_mask:
         mask = read_mask(options.brain_mask)
-        on_grid = [s for s in images if Grid.of(images[s]).shares_voxels(Grid.of(mask))]
+        on_grid = [s for s in images if Grid.of(images[s]).same_voxels(Grid.of(mask))]
         return Outline(on_grid or list(images), mask, "the given mask")
     method, sequence = options.brain_extraction, whole_brains(scouts)[0]
     if method in BY_SCOUTS:
