@@ -77,12 +77,13 @@ class BrainTumorSegTest(ScriptedLoadableModuleTest):
     def test_demo_head(self) -> None:
         from BrainTumorSegLib.process import private_folder
         from tumorseg.demo.head import write_study
+        from tumorseg.regions import Region
 
         logic = BrainTumorSegLogic()
         try:
             with private_folder() as folder:
                 write_study(Path(folder))
                 result = logic.segment(folder, quality="fast")
-            self.assertGreaterEqual(result.scores()["WT"].dice, 0.8)
+            self.assertGreaterEqual(result.scores()[Region.WT].dice, 0.8)
         finally:
             logic.session.stop()

@@ -19,7 +19,7 @@ def rows() -> Iterator[Row]:
         "Volumes, Dice and HD95 after a stroke, DU-7294's T1c grid (median)",
         cost,
         target="0.3 s",
-        note=f"slowest of {STROKES}: {slowest_s:.2f} s; Slicer's own painting before it: {tool_s:.2f} s",
+        note=f"slowest of {STROKES}: {slowest_s:.2f} s; Slicer's painting first: {tool_s:.2f} s",
     )
 
 

@@ -12,7 +12,7 @@ LEAST_SHARE = 0.2
 """Of the most doubtful place's doubt."""
 
 
-def doubtful_points(uncertainty: np.ndarray, grid: Grid) -> list[np.ndarray]:
+def doubtful_points(uncertainty: np.ndarray, grid: Grid) -> list[list[float]]:
     """LPS points, most doubtful first.
 
     Every border is uncertain by a voxel. The mean over a neighbourhood ranks whole patches
@@ -22,8 +22,8 @@ def doubtful_points(uncertainty: np.ndarray, grid: Grid) -> list[np.ndarray]:
     doubt = ndimage.uniform_filter(uncertainty.astype(np.float32), sizes, mode="constant")
     voxels = np.argwhere((doubt > LEAST_SHARE * doubt.max()) & (uncertainty > 0))
     points = grid.points(voxels[np.argsort(-doubt[tuple(voxels.T)], kind="stable")])
-    chosen: list[np.ndarray] = []
+    chosen: list[list[float]] = []
     while len(points) and len(chosen) < MOST:
-        chosen.append(points[0])
+        chosen.append(points[0].tolist())
         points = points[np.linalg.norm(points - points[0], axis=1) > APART_MM]
     return chosen

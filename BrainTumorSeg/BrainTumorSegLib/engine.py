@@ -17,16 +17,21 @@ KILLED = -9
 class Engine:
     def __init__(self) -> None:
         self.process: Process | None = None
+        self._busy = False
 
     def ask(self, kind: str, span: tuple[float, float] = (0, 1), **arguments: Any) -> Job[Any]:
         """Send one request, whose progress fills `span`. To cancel it is to kill the engine."""
-        process = self._running()
+        if self._busy:
+            raise JobError(_("The engine is busy with another request."))
+        process, self._busy = self._running(), True
         process.send(protocol.encode(kind, **arguments))
         try:
             reply, fields = yield from self._follow(process, *span)
         except BaseException:
             self.stop()
             raise
+        finally:
+            self._busy = False
         if reply == "error":
             raise JobError(fields["message"])
         return fields["value"]

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 
 from slicer.i18n import tr as _
@@ -17,6 +18,8 @@ from BrainTumorSegLib.process import Process
 UV = "uv==0.14.0"
 PYTHON = "3.12"
 CHECK = "import torch, openvino, tumorseg.pipeline"
+CPU_GB, NVIDIA_GB = 2.5, 7.0
+"""Roughly what the installed engine takes on disk."""
 WINDOWS = sys.platform == "win32"
 
 
@@ -42,7 +45,9 @@ def install(wheels: Path | None = None) -> Job[None]:
     engine_home().mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="env", dir=engine_home()))
     try:
-        made = yield from (_from_wheels(folder, wheels) if wheels else _from_internet(folder))
+        made = yield from _measured(
+            _from_wheels(folder, wheels) if wheels else _from_internet(folder)
+        )
         yield from _run(Status(_("Checking the engine"), 0.9), made.command(CHECK))
     except BaseException:
         # The download cache stays, so that the next attempt goes on where this one ended.
@@ -60,6 +65,20 @@ def adopt(python: Path) -> Job[None]:
     interpreter.name_python(str(python))
 
 
+def _measured(job: Job[Interpreter]) -> Job[Interpreter]:
+    """Neither pip nor uv reports a share done, so progress is read off the disk's free space."""
+    expected = 1e9 * (NVIDIA_GB if shutil.which("nvidia-smi") else CPU_GB)
+    free = shutil.disk_usage(engine_home()).free
+    with closing(job):
+        while True:
+            try:
+                status = next(job)
+            except StopIteration as end:
+                return end.value
+            written = free - shutil.disk_usage(engine_home()).free
+            yield status._replace(fraction=min(max(written / expected, status.fraction), 0.9))
+
+
 def _from_internet(folder: Path) -> Job[Interpreter]:
     native = ["--platform", "macosx_11_0_arm64"] if on_apple_silicon() else []
     yield from _run(Status(_("Downloading uv"), 0), [*_pip(folder / "uv"), *native, UV])
@@ -72,7 +91,7 @@ def _from_internet(folder: Path) -> Job[Interpreter]:
     request = f"cpython-{PYTHON}-macos-aarch64-none" if on_apple_silicon() else PYTHON
     venv = folder / "venv"
     yield from _run(
-        Status(_("Downloading Python"), 0.05),
+        Status(_("Downloading Python"), 0.02),
         [uv, "venv", *python_options(request), venv],
         settings,
     )
@@ -80,7 +99,7 @@ def _from_internet(folder: Path) -> Job[Interpreter]:
     # "auto" takes the build of torch that suits the graphics driver, or else the one for CPUs.
     options = ["--torch-backend", "auto", "--compile-bytecode", "-r", interpreter.REQUIREMENTS]
     yield from _run(
-        Status(_("Installing packages"), 0.15),
+        Status(_("Installing packages"), 0.05),
         [uv, "pip", "install", "--python", python, *options],
         settings,
     )
@@ -95,7 +114,7 @@ def python_options(request: str) -> list[str]:
 def _from_wheels(folder: Path, wheels: Path) -> Job[Interpreter]:
     """No Python can be fetched, so Slicer's own runs the engine, with packages kept apart."""
     source = ["--no-index", "--find-links", wheels, "-r", interpreter.REQUIREMENTS]
-    yield from _run(Status(_("Installing packages"), 0.1), [*_pip(folder), *source])
+    yield from _run(Status(_("Installing packages"), 0), [*_pip(folder), *source])
     return Interpreter(_slicer_python(), str(folder))
 
 

@@ -1,6 +1,6 @@
 """The rule that keeps ET in TC and TC in WT, whatever an edit did."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -9,23 +9,19 @@ from tumorseg.regions import Region
 
 
 def renest(
-    before: Masks,
-    after: Mapping[Region, np.ndarray],
-    cavity: np.ndarray | None = None,
-    overwriting: Region | None = None,
+    before: Masks, after: Mapping[Region, np.ndarray], drawn: Collection[Region], overwriting: bool
 ) -> Masks:
     """Additions spread outwards, erasures inwards, and additions win. A nested edit stands.
 
-    `overwriting` is a region that was drawn in a mode that cuts the stroke out of all other
-    segments. Those cuts are not erasures: the user was drawing.
+    `drawn` are the regions that the tool drew into. What they hold counts as added, since tools
+    that rewrite all segments at once hand back rings. With `overwriting`, the editor cut the one
+    drawn region out of the others, which is no erasure either.
     """
-    added = nest({region: after[region] & ~before[region] for region in before})
+    added = nest({r: after[r] if r in drawn else after[r] & ~before[r] for r in before})
+    spared = after[next(iter(drawn))] if overwriting and len(drawn) == 1 else np.False_
     erased = np.zeros_like(next(iter(before.values())))
     nested = {}
     for region in (region for region in Region if region in before):
-        lost = before[region] & ~after[region]
-        erased |= lost & ~after[overwriting] if overwriting else lost
+        erased |= before[region] & ~after[region] & ~added[region] & ~spared
         nested[region] = before[region] & ~erased | added[region]
-        if cavity is not None:
-            nested[region] &= ~cavity
     return nested

@@ -124,7 +124,7 @@ class SceneResult(slicer.util.VTKObservationMixin):
 
     def for_export(self, work: Path) -> dict[str, Any]:
         """The arguments of the engine's `export`, with the voxels as files in a work folder."""
-        images: dict[str, sitk.Image] = {**self.images()}
+        images: dict[str, sitk.Image] = {str(name): one for name, one in self.images().items()}
         if (brain := self.brain_mask()) is not None:
             images["brain"] = brain
         reference = None

@@ -1,6 +1,8 @@
 """Which of the scene's volumes belong together, and which sequence each is."""
 
 import json
+import re
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from BrainTumorSegLib.volumes import LABEL_MAP, Node, grid_of
 from tumorseg.sequences import Sequence
 from tumorseg.study import geometry
 from tumorseg.study.finding import mark_chosen
-from tumorseg.study.grouping import conflict, group
+from tumorseg.study.grouping import FoundStudy, conflict, group
 from tumorseg.study.naming import MASK, SEGMENTATION, Naming, name_file, name_sequence
 from tumorseg.study.series import Identity, Series
 
@@ -20,6 +22,7 @@ DERIVED = "BrainTumorSeg.Derived"
 LOADED = "BrainTumorSeg.Loaded"
 """Marks the nodes that the panel read from a file, and says from which."""
 ROOT = Path("/scene")
+"""The engine's rules go by paths, so each volume is given one below this."""
 
 
 class SceneStudy(NamedTuple):
@@ -44,8 +47,8 @@ def origin_of(node: Node) -> dict[str, Any]:
 def dicom_files_of(volume: Node) -> list[str]:
     """From the panel's own reading, or from Slicer's DICOM database."""
     database = getattr(slicer, "dicomDatabase", None)
-    instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split() if database else []
-    files = [database.fileForInstance(uid) for uid in instances]
+    instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+    files = [database.fileForInstance(uid) for uid in instances] if database else []
     return origin_of(volume).get("dicom_files") or (files if all(files) else [])
 
 
@@ -55,12 +58,13 @@ def scene_studies() -> list[SceneStudy]:
     series = [_as_series(volume, number) for number, volume in enumerate(volumes)]
     studies = [
         SceneStudy(
-            study.folder.name if study.folder != ROOT else "",
+            _name(study),
             [volumes[found.number] for found in study.series],
             {s.sequence: volumes[s.number] for s in mark_chosen(study) if s.chosen and s.sequence},
             next((volumes[s.number] for s in study.series if s.source == study.reference), None),
         )
-        for study in group(series, ROOT)
+        for dicom in (False, True)
+        for study in group([one for one in series if bool(one.dicom_files) is dicom], ROOT)
     ]
     named = (study for study in studies if study.chosen)
     return sorted(named, key=lambda study: max(map(volumes.index, study.volumes)))
@@ -68,6 +72,13 @@ def scene_studies() -> list[SceneStudy]:
 
 def of_different_examinations(volumes: list[Node]) -> bool:
     return conflict([_as_series(volume, 0) for volume in volumes])
+
+
+def _name(study: FoundStudy) -> str:
+    """What the volumes' names share, or else their folder's."""
+    names = [series.description for series in study.series if not series.dicom_files]
+    shared = re.match(r"(.+)[-_ .]", commonprefix(names))  # noqa: RUF071 (names, not paths)
+    return shared[1] if shared else study.folder.name if names and study.folder != ROOT else ""
 
 
 def _volumes() -> list[Node]:
@@ -89,8 +100,8 @@ def _as_series(volume: Node, number: int) -> Series:
     name, identity, grid = volume.GetName(), _identity(volume), grid_of(volume)
     storage = volume.GetStorageNode()
     folder = Path(storage.GetFileName() or "").parent if storage else Path()
-    source = ROOT.joinpath(*folder.parts[1:], name.replace("/", " ") + ".nrrd")
     is_dicom = identity != Identity()
+    source = ROOT.joinpath(*folder.parts[1:], name.replace("/", " ") + ".nrrd")
     naming = name_sequence(name) if is_dicom else name_file(name)
     try:
         place = geometry.Grid(grid.size, grid.steps_mm[::-1].T, np.array(grid.origin_mm))

@@ -61,7 +61,7 @@ def evaluate(
         drawn, _ = place_reference(drawn, ours[0].placement, reference_space)
     found = ours[0].tumour.segmentation if ours else regions_of(_node(prediction, None))
     scores = score_regions(found, drawn)
-    return {region.value: score and asdict(score) for region, score in scores.items()}
+    return {region.value: asdict(score) if score else None for region, score in scores.items()}
 
 
 def export(result: SceneResult, folder: str | Path, formats: Collection[str] = FORMATS) -> Path:

@@ -15,6 +15,7 @@ from BrainTumorSegLib.volumes import Node, add_node, grid_from, ijk_to_ras
 from tumorseg.measure.grid import Box, Grid, bounding_box
 
 LABELMAP = "Binary labelmap"
+GEOMETRY = "Reference image geometry"
 
 
 class Look(NamedTuple):
@@ -33,11 +34,8 @@ class Segments:
     def create(cls, name: str, grid: Grid) -> "Segments":
         segments = cls(add_node("vtkMRMLSegmentationNode", name), grid)
         segments.node.CreateDefaultDisplayNodes()
-        converter = slicer.vtkSegmentationConverter
         parameters = {
-            converter.GetReferenceImageGeometryParameterName(): converter.SerializeImageGeometry(
-                segments._lattice
-            ),
+            GEOMETRY: slicer.vtkSegmentationConverter.SerializeImageGeometry(segments._lattice),
             # Surface nets, which keep up with a brush while the 3D view is on.
             "Conversion method": "1",
             "SurfaceNets smoothing": "1",
@@ -48,15 +46,16 @@ class Segments:
 
     @classmethod
     def on_own_grid(cls, node: Node) -> "Segments":
-        """Of any segmentation: the grid that it was drawn on, widened to hold all its segments."""
+        """Of any segmentation: the grid that it was drawn on, if all its segments lie on that."""
         segmentation = node.GetSegmentation()
-        geometry, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
-        text = segmentation.DetermineCommonLabelmapGeometry(
-            segmentation.EXTENT_UNION_OF_SEGMENTS_AND_REFERENCE_GEOMETRY
+        stated = _grid_described(segmentation.GetConversionParameter(GEOMETRY))
+        used = _grid_described(
+            segmentation.DetermineCommonLabelmapGeometry(
+                segmentation.EXTENT_UNION_OF_SEGMENTS, None
+            )
         )
-        slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, geometry, False)
-        geometry.GetImageToWorldMatrix(matrix)
-        return cls(node, grid_from(matrix, geometry.GetExtent()))
+        grid = used if used and not (stated and stated.shares_voxels(used)) else stated
+        return cls(node, grid or Grid((1, 1, 1)))
 
     def __contains__(self, segment_id: str) -> bool:
         return self.node.GetSegmentation().GetSegment(segment_id) is not None
@@ -90,7 +89,8 @@ class Segments:
         """Replace these segments, and leave all others as they are."""
         logic = slicer.vtkSlicerSegmentationsModuleLogic
         for segment_id, mask in masks.items():
-            box = bounding_box(mask) if mask.any() else (slice(0, 1),) * 3
+            # Surface nets refuse an image that is one voxel thick, even an empty one.
+            box = bounding_box(mask) if mask.any() else (slice(0, 2),) * 3
             labelmap = self._labelmap(box)
             labelmap.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
             _voxels(labelmap)[:] = mask[box]
@@ -114,6 +114,14 @@ class Segments:
         labelmap.SetExtent([end for side in box[::-1] for end in (side.start, side.stop - 1)])
         labelmap.SetImageToWorldMatrix(ijk_to_ras(self.grid))
         return labelmap
+
+
+def _grid_described(text: str) -> Grid | None:
+    geometry, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
+    if text:
+        slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, geometry, False)
+    geometry.GetImageToWorldMatrix(matrix)
+    return None if geometry.IsEmpty() else grid_from(matrix, geometry.GetExtent())
 
 
 def _voxels(labelmap: Any) -> np.ndarray:

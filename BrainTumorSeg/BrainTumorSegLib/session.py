@@ -19,7 +19,7 @@ from BrainTumorSegLib.process import private_folder
 from BrainTumorSegLib.record import Record
 from BrainTumorSegLib.result_nodes import add_result, remove_result
 from BrainTumorSegLib.scene_result import SceneResult
-from BrainTumorSegLib.scene_studies import dicom_files_of
+from BrainTumorSegLib.scene_studies import dicom_files_of, origin_of, scene_studies
 from BrainTumorSegLib.study import LINKS, ChosenStudy
 from BrainTumorSegLib.volumes import Node, write_images
 from tumorseg.measure.grid import Grid
@@ -78,6 +78,21 @@ class Session(slicer.util.VTKObservationMixin):
             self.study.copy(result.record, Record.settings())
             display.open_views(result)
             display.show(result, display.Layer.REGIONS)
+
+    def choose(self, sequence: Sequence, volume: Node) -> None:
+        """The user's own choice of a volume. One of another study leaves this study behind."""
+        former = self.study.volumes
+        own = next((study for study in scene_studies() if volume in study.volumes), None)
+        if volume and not origin_of(volume) and not (own and {*own.volumes} & {*former.values()}):
+            if own and len(own.chosen) > 1:
+                self.select(None)
+                self.study.take(own)
+            elif sequence is next(iter(former), None):
+                # Nothing says whose image this is, so the old name and reference may be wrong.
+                self.select(None)
+                self.study.record.set(name=None, warnings=None)
+                self.set_reference(None)
+        self.study.choose(sequence, volume)
 
     def show_inputs(self) -> None:
         views.show(self.study.volumes)
@@ -150,9 +165,8 @@ class Session(slicer.util.VTKObservationMixin):
         start = 0.0 if facts["prepared"] == self._prepared else PREPARING
         with private_folder() as passing:
             output, revision = Path(passing, "result"), brain_of and brain_of.revision
-            masks = write_images(
-                {"brain_mask": brain_of.brain_mask()} if brain_of else {}, Path(passing)
-            )
+            mask = brain_of.brain_mask() if brain_of else None
+            masks = write_images({} if mask is None else {"brain_mask": mask}, Path(passing))
             if start:
                 self._prepared, self._files = "", write_images(images, work)
                 warnings = self.study.record.get("warnings", [])
@@ -204,7 +218,7 @@ def shared_session() -> Session:
 
 def _fingerprint(images: Mapping[Sequence, sitk.Image], options: Options) -> str:
     """Equal for two runs that can share one registration and brain mask."""
-    voxels = [zlib.crc32(sitk.GetArrayViewFromImage(image)) for image in images.values()]
+    voxels = [zlib.crc32(sitk.GetArrayViewFromImage(image).data) for image in images.values()]
     grids = {name: Grid.of(image) for name, image in images.items()}
     preparing = replace(options, models=(), quality=Options.quality, device=Options.device)
     return f"{voxels} {zlib.crc32(repr((grids, preparing)).encode())}"

@@ -26,9 +26,8 @@ class Tumour(slicer.util.VTKObservationMixin):
         super().__init__()
         self.segments, self.regions, self._changed = segments, tuple(regions), changed
         self._masks = {name: segments.read(name) for name in (*self.regions, CAVITY)}
-        self._box = self._occupied((slice(0, 1),) * 3, grow=False)
-        self._first_edited: str | None = None
-        self._overwriting: Region | None = None
+        self._box = self._occupied(None)
+        self._begin_edit()
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self.settle)
@@ -56,17 +55,17 @@ class Tumour(slicer.util.VTKObservationMixin):
 
     def add(self, region: Region, voxels: np.ndarray) -> None:
         self.segments.write({region: self.segmentation.masks[region] | voxels})
-        self._overwriting = None
+        self._overwriting = False
         self.settle()
 
     def remove(self, voxels: np.ndarray) -> None:
         self.segments.write({self.regions[0]: self.segmentation.tumour & ~voxels})
-        self._overwriting = None
+        self._overwriting = False
         self.settle()
 
     def settle(self) -> None:
         """Take in the edit that is waiting, if there is one."""
-        if not self._timer.isActive():
+        if not self._pending:
             return
         box = self._box = self._occupied(self._box)
         before = {name: mask[box] for name, mask in self._masks.items()}
@@ -81,7 +80,7 @@ class Tumour(slicer.util.VTKObservationMixin):
             if not np.array_equal(mask, after[name]):
                 self.segments.write({name: self._masks[name]})
         self._timer.stop()
-        self._first_edited = self._overwriting = None
+        self._begin_edit()
         if changed:
             self._changed()
 
@@ -89,27 +88,38 @@ class Tumour(slicer.util.VTKObservationMixin):
         self._timer.stop()
         self.removeObservers()
 
+    def _begin_edit(self) -> None:
+        self._pending = False
+        self._drawn: set[Region] = set()
+        self._overwriting = False
+        self._counts = {r: np.count_nonzero(self._masks[r][self._box]) for r in self.regions}
+
     def _nested(self, before: dict, after: dict) -> dict[Any, np.ndarray]:
         cavity = after[CAVITY]
-        if self._overwriting:
-            cavity = cavity | before[CAVITY] & after[self._overwriting]
+        for region in self._drawn if self._overwriting else ():
+            cavity = cavity | before[CAVITY] & after[region]
         regions = {region: before[region] for region in self.regions}
-        return {**renest(regions, after, cavity, self._overwriting), CAVITY: cavity}
+        nested = renest(regions, after, self._drawn, self._overwriting)
+        return {**{region: mask & ~cavity for region, mask in nested.items()}, CAVITY: cavity}
 
-    def _occupied(self, box: Box, grow: bool = True) -> Box:
-        boxes = [found for name in self._masks if (found := self.segments.occupied(name))]
-        return enclosing([*boxes, box] if grow or not boxes else boxes)
+    def _occupied(self, earlier: Box | None) -> Box:
+        boxes = filter(None, [earlier, *map(self.segments.occupied, self._masks)])
+        return enclosing(list(boxes) or [(slice(0, 1),) * 3])
 
     @vtk.calldata_type(vtk.VTK_STRING)
     def _on_stroke(self, caller: Any, event: str, segment_id: str | None = None) -> None:
-        """An editor changes the segment that it draws first, and then those it overwrites."""
-        if segment_id and not self._first_edited:
-            self._first_edited = segment_id
-            if segment_id in self.regions and self._is_overwriting(segment_id):
-                self._overwriting = Region(segment_id)
-        self._timer.start(0)
+        """Slicer does not say what a tool did. A change that takes nothing away is drawing."""
+        if segment_id in self.regions:
+            region, box = Region(segment_id), self.segments.occupied(segment_id)
+            count = np.count_nonzero(self.segments.read(region, box)) if box else 0
+            if count >= self._counts[region]:
+                self._drawn.add(region)
+                self._overwriting |= self._is_overwriting(region)
+            self._counts[region] = count
+        self._on_change(caller, event)
 
     def _on_change(self, caller: Any, event: str) -> None:
+        self._pending = True
         self._timer.start(0)
 
     def _is_overwriting(self, segment_id: str) -> bool:

@@ -76,7 +76,7 @@ def _aim_camera(centre: np.ndarray) -> None:
         view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
     if camera := slicer.mrmlScene.GetSingletonNode(VIEW_3D, "vtkMRMLCameraNode"):
         camera.SetFocalPoint(*centre)
-        camera.SetPosition(*(centre + np.array([0, 640, 200])))
+        camera.SetPosition(*(centre + np.array([0, 720, 220])))
         camera.SetViewUp(0, 0, 1)
         camera.ResetClippingRange()
 

@@ -83,6 +83,7 @@ def _editor_node() -> Node:
     if node is None:
         node = slicer.vtkMRMLSegmentEditorNode()
         node.SetSingletonTag("BrainTumorSeg")
-        node.SetOverwriteMode(node.OverwriteNone)
+        # Restored with a scene, it would name a segmentation that the undo history never met.
+        node.SetSaveWithScene(False)
         slicer.mrmlScene.AddNode(node)
     return node

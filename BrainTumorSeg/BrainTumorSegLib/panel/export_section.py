@@ -22,7 +22,7 @@ class ExportSection(Section):
             "csv": ui.csvCheck,
             "report": ui.reportCheck,
         }
-        self._reports: dict[str, Path] = {}
+        self._reports: dict[SceneResult, Path] = {}
         for check in self.checks.values():
             check.clicked.connect(self._on_formats)
         ui.exportButton.clicked.connect(self._on_export)
@@ -46,7 +46,7 @@ class ExportSection(Section):
         return [name for name, check in self.checks.items() if check.checked and check.enabled]
 
     def _report(self, result: SceneResult) -> Path | None:
-        return self._reports.get(result.node.GetID())
+        return self._reports.get(result)
 
     def _on_formats(self) -> None:
         Record.settings().set(
@@ -62,7 +62,7 @@ class ExportSection(Section):
 
     def _exported(self, result: SceneResult, done: dict[str, Any]) -> str:
         if (report := Path(done["folder"], "report.html")).exists():
-            self._reports[result.node.GetID()] = report
+            self._reports[result] = report
         return "\n".join([_("Exported to {folder}").format(folder=done["folder"]), *done["notes"]])
 
     def _on_report(self) -> None:

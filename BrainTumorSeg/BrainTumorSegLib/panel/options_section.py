@@ -1,6 +1,7 @@
 """The options of a run, folded away until wanted."""
 
 from dataclasses import replace
+from typing import Any
 
 from slicer.i18n import tr as _
 
@@ -31,7 +32,7 @@ class OptionsSection(Section):
         self.ui.optionsSectionContents.setEnabled(not self.runner.busy)
 
     def _on_change(self) -> None:
-        values = {name: chosen(combo) for name, combo in self.combos.items()}
+        values: dict[str, Any] = {name: chosen(combo) for name, combo in self.combos.items()}
         trust_names = self.ui.trustCheck.checked
         self.session.options = replace(self.session.options, trust_names=trust_names, **values)
 

@@ -50,6 +50,7 @@ class Panel(slicer.util.VTKObservationMixin):
         scene = slicer.mrmlScene
         # Before the session, which removes the folder that a running engine writes to.
         self.addObserver(scene, scene.StartCloseEvent, self._on_scene_close, priority=1.0)
+        self.addObserver(scene, scene.StartImportEvent, self._before_scene_import)
         self.addObserver(scene, scene.EndImportEvent, self._on_scene_import, priority=-1.0)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndCloseEvent):
             self.addObserver(scene, event, self._refresh_later)
@@ -111,6 +112,10 @@ class Panel(slicer.util.VTKObservationMixin):
         self.runner.cancel()
         self.editing.let_go()
         self.ui.resultBox.setVisible(False)
+
+    def _before_scene_import(self, *event: Any) -> None:
+        """That scene's study is about to replace the one that is running."""
+        self.runner.cancel()
 
     def _on_scene_import(self, *event: Any) -> None:
         for result in self.session.results:

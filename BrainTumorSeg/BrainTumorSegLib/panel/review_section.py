@@ -27,6 +27,7 @@ class ReviewSection(Section):
         self.layer = Layer.REGIONS
         self._result: SceneResult | None = None
         self._rows: list[Lesion | Candidate] = []
+        self._listed: tuple[object, ...] = ()
         self._doubts_seen = 0
         self._drawn: tuple[object, ...] = ()
         set_up_table(self.ui.lesionsTable)
@@ -42,6 +43,9 @@ class ReviewSection(Section):
         if result:
             self._refresh_views()
             self._refresh_lesions(result)
+        else:
+            self._listed, self._rows = (), []
+            self.ui.lesionsTable.setRowCount(0)
 
     def _refresh_views(self) -> None:
         if not (result := self._result):
@@ -61,15 +65,18 @@ class ReviewSection(Section):
             say(self.ui.legendLabel, _legend(self.layer, region))
 
     def _refresh_lesions(self, result: SceneResult) -> None:
-        lesions = result.lesions()
-        self._rows = [*lesions, *result.candidates()]
+        if self._listed == (result, result.revision):
+            return
+        self._listed = result, result.revision
+        self._rows = [*result.lesions(), *result.candidates()]
         table = self.ui.lesionsTable
-        table.setRowCount(0)
+        table.clearSpans()
         fill_table(table, (_cells(row, number) for number, row in enumerate(self._rows, 1)))
         table.setVisible(bool(self._rows))
         for index, row in enumerate(self._rows):
             table.setCellWidget(index, BUTTON, self._button(result, row))
             if isinstance(row, Candidate):
+                table.setSpan(index, 0, 1, BUTTON)
                 table.item(index, 0).setToolTip(translate("tumorseg", row.reason))
 
     def _button(self, result: SceneResult, row: Lesion | Candidate) -> object:
@@ -105,7 +112,7 @@ class ReviewSection(Section):
         points = doubtful_points(slicer.util.arrayFromVolume(node), grid_of(node))
         self.layer = Layer.UNCERTAINTY
         self.panel.refresh()
-        words = _("The models were sure everywhere.")
+        words = _("The models agreed everywhere. A higher quality gives more to compare.")
         if points:
             number = self._doubts_seen % len(points)
             self._doubts_seen += 1
@@ -113,7 +120,8 @@ class ReviewSection(Section):
             words = _("Doubtful area {number} of {count} is in the middle of the views.").format(
                 number=number + 1, count=len(points)
             )
-        say(self.ui.legendLabel, f"{words} {_legend(self.layer, Region.WT)}")
+            words += " " + _legend(self.layer, Region.WT)
+        say(self.ui.legendLabel, words)
 
 
 def _layers(result: SceneResult) -> dict[Layer, str]:
@@ -130,7 +138,7 @@ def _layers(result: SceneResult) -> dict[Layer, str]:
 
 def _legend(layer: Layer, region: Region) -> str:
     return {
-        Layer.UNCERTAINTY: _("The brighter the glow, the less sure the models were."),
+        Layer.UNCERTAINTY: _("The brighter the glow, the more the models disagreed."),
         Layer.DIFFERENCE: _(
             "{region}: blue is missed, orange is extra. Select another region in the table above."
         ).format(region=region),
@@ -141,8 +149,8 @@ def _legend(layer: Layer, region: Region) -> str:
 def _cells(row: Lesion | Candidate, number: int) -> tuple[str, str, str]:
     sides = {"left": _("left"), "right": _("right"), "bilateral": _("both sides"), None: ""}
     if isinstance(row, Candidate):
-        title = _("Candidate, {side}").format(side=sides[row.side])
-        return title, f"{row.region} {row.volume_ml:.2f}", ""
+        title = _("Candidate, {side}: {ml:.2f} ml of {region}")
+        return title.format(side=sides[row.side], ml=row.volume_ml, region=row.region), "", ""
     volumes = " / ".join(
         "\N{EN DASH}" if ml is None else f"{ml:.1f}" for ml in row.volumes_ml.values()
     )

@@ -21,6 +21,7 @@ class Runner:
         self._job: Job[Any] | None = None
         self._done: Callable[[Any], str | None] = lambda value: None
         self._started_s = 0.0
+        self._reached = (0.0, 0.0)
         self._timer = timer(round(POLL_S * 1000), self._step, repeating=True)
         self.outcome = ""
         ui.progressBar.setVisible(False)
@@ -74,16 +75,18 @@ class Runner:
 
     def _show(self, status: Status) -> None:
         self._ui.progressBar.setValue(round(100 * status.fraction))
-        left = time_left(time.monotonic() - self._started_s, status.fraction)
+        elapsed_s = time.monotonic() - self._started_s
+        if status.fraction != self._reached[0]:
+            self._reached = status.fraction, elapsed_s
+        left = time_left(*self._reached, elapsed_s)
         self._ui.progressBar.setFormat(left or "%p%")
         say(self._ui.statusLabel, status.stage[:1].upper() + status.stage[1:])
 
 
-def time_left(elapsed_s: float, fraction: float) -> str:
-    """In round figures, and only once there is something to go by."""
-    if fraction < 0.1 or elapsed_s < 1:
+def time_left(fraction: float, reached_s: float, elapsed_s: float) -> str:
+    """By the pace up to the last news. In round figures, and only with something to go by."""
+    if fraction < 0.1 or (left_s := reached_s / fraction - elapsed_s) <= 0:
         return ""
-    left_s = elapsed_s * (1 - fraction) / fraction
     if left_s > 90:
         return _("About {minutes} min left").format(minutes=round(left_s / 60))
-    return _("About {seconds} s left").format(seconds=5 * math.ceil(left_s / 5 + 1e-9))
+    return _("About {seconds} s left").format(seconds=5 * math.ceil(left_s / 5))

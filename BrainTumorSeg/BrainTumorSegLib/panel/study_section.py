@@ -22,6 +22,7 @@ SERIES, FROM_FILE = "series-", "file"
 class StudySection(Section):
     def connect(self) -> None:
         self.study = self.session.study
+        self._folded_for: object = None
         self.combos = {sequence: getattr(self.ui, f"{sequence}Combo") for sequence in Sequence}
         for sequence in Sequence:
             self._connect_sequence(sequence)
@@ -36,11 +37,15 @@ class StudySection(Section):
             self._fill_from_scene()
         self.ui.studyBox.setEnabled(not self.runner.busy)
         self.ui.folderButton.setEnabled(self.panel.has_engine)
-        self.ui.studyLabel.setText(record.get("name", _("or choose volumes in the scene")))
+        self.ui.studyLabel.setText(record.get("name") or _("or choose volumes in the scene"))
         volumes, choices = self.study.volumes, self._volume_choices()
         for sequence, combo in self.combos.items():
             fill_combo(combo, choices, (sequence in volumes and volumes[sequence].GetID()) or "")
         self._refresh_reference()
+        if self.session.result is not self._folded_for:
+            # Once there is a result, the room goes to the scores and the editor.
+            self._folded_for = self.session.result
+            self.ui.sequencesSection.collapsed = self._folded_for is not None
 
     def _volume_choices(self) -> dict[str, str]:
         volumes = scene_studies.input_volumes()
@@ -80,16 +85,7 @@ class StudySection(Section):
         if value.startswith(SERIES):
             self.runner.start(self.study.load_series(sequence, int(value.removeprefix(SERIES))))
             return
-        volume = _node(value)
-        for study in scene_studies.scene_studies():
-            # A volume of another study brings that study along, so that two are never mixed.
-            stranger = volume in study.volumes and not {*study.volumes} & {
-                *self.study.volumes.values()
-            }
-            if stranger and len(study.chosen) > 1:
-                self.session.select(None)
-                self.study.take(study)
-        self.study.choose(sequence, volume)
+        self.session.choose(sequence, _node(value))
         self.panel.refresh()
 
     def _on_folder(self) -> None:

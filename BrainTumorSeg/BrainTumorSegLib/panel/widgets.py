@@ -6,7 +6,7 @@ from typing import Any
 import qt
 
 Widget = Any
-MOST_ROWS_SHOWN = 7
+MOST_ROWS_SHOWN = 5
 
 
 def fill_combo(combo: Widget, choices: Mapping[str, str], current: str | None) -> None:

@@ -185,10 +185,10 @@ class Scenario(unittest.TestCase):
     def column(self, table, column):
         return [table.item(row, column).text() for row in range(table.rowCount)]
 
-    def run_study(self, folder=None):
+    def run_study(self, folder=None, quality="Fast"):
         if folder:
             self.press(self.ui.folderButton, choosing=folder)
-        self.pick(self.ui.qualityCombo, "Fast")
+        self.pick(self.ui.qualityCombo, quality)
         self.press(self.ui.runButton)
         self.assertIn("Done in", self.status)
 
@@ -208,7 +208,7 @@ class Scenario(unittest.TestCase):
     def open_demo_result(self):
         """The demo head after a run. The first scenario that asks runs it, and saves the scene."""
         if Scenario._demo_scene is None:
-            self.run_study(demo_study())
+            self.run_study(demo_study(), "Balanced")
             Scenario._demo_scene = self.save_scene(Path(FILES.name, "demo.mrb"))
         self.open_scene(Scenario._demo_scene)
 

@@ -3,7 +3,16 @@
 import random
 from dataclasses import asdict
 
-from scenario import Scenario, ball, demo_study, editor_logic, load_volume, slicer
+from scenario import (
+    Scenario,
+    ball,
+    brush_labelmap,
+    demo_study,
+    editor_logic,
+    load_volume,
+    modify,
+    slicer,
+)
 
 # isort: split
 import numpy as np
@@ -95,6 +104,21 @@ class Correcting(Scenario):
         self.wait()
         self.assert_same(self.masks(), expected | {"ET": self.before["ET"] & self.brush})
 
+    def test_tools_that_rewrite_all_segments_as_rings_lose_nothing(self):
+        """As Fill between slices, Grow from seeds and joint smoothing do."""
+        wt, tc, et = self.before.values()
+        rings = {"WT": wt & ~tc | self.brush & ~tc, "TC": tc & ~et, "ET": et}
+        for mode in MODES:
+            editor = self.slicers_editor(mode)
+            editor.SaveStateForUndo()
+            for region, ring in rings.items():
+                editor.SetCurrentSegmentID(region)
+                modify(editor, brush_labelmap(self.grid, ring), "Set")
+            self.wait()
+            self.assert_same(self.masks(), self.before | {"WT": wt | self.brush})
+            editor.Undo()
+            self.wait()
+
     def test_volumes_and_scores_follow_a_stroke_and_its_undo(self):
         table = self.ui.scoresTable
         shown = [self.column(table, column) for column in (1, 3, 4)]
@@ -136,7 +160,7 @@ class Correcting(Scenario):
         self.pick(self.ui.referenceCombo, "coarse")
         self.pick(self.ui.spaceCombo, "T1c")
         slicer.util.updateVolumeFromArray(labels, np.minimum(other.sample(truth), 2))
-        self.wait()
+        self.widget.enter()  # back from the module where the reference was changed
         self.assertIn("ET: present in the result, absent in the reference", self.ui.notesLabel.text)
 
     def test_the_difference_shows_what_is_missed_and_what_is_extra(self):
@@ -192,10 +216,10 @@ class Correcting(Scenario):
         adopt(record, "candidates", add_volume("spot", spot * np.uint8(7), self.grid, LABEL_MAP))
         self.open_scene(self.save_scene(self.folder / "scene.mrb"))
         table = self.ui.lesionsTable
-        row = self.column(table, 0).index("Candidate, left")
+        row = self.column(table, 0).index("Candidate, left: 0.10 ml of ET")
         self.press(table.cellWidget(row, 3))
         self.assert_same(self.masks(), {name: mask | spot for name, mask in self.before.items()})
-        self.assertNotIn("Candidate, left", self.column(table, 0))
+        self.assertNotIn("Candidate", "".join(self.column(table, 0)))
 
     def test_next_doubtful_area_leads_through_uncertain_places(self):
         node = self.result.record.linked("uncertainty")

@@ -6,9 +6,11 @@ from scenario import Scenario, demo_study, slicer
 
 # isort: split
 import numpy as np
+import qt
 
 from BrainTumorSegLib.volumes import add_volume
 from tumorseg.measure.grid import Grid
+from tumorseg.models.listing import choices
 
 GRID = Grid((8, 8, 8), (20.0, 20.0, 20.0))
 
@@ -55,6 +57,13 @@ class Loading(Scenario):
         self.add("clark_t1ce", "clark_flair")
         self.assertEqual(self.shown(), ["None", "adams_t1ce", "adams_t2", "adams_flair"])
 
+    def test_an_image_of_no_known_study_does_not_inherit_a_name_or_a_reference(self):
+        self.add("adams_t1ce", "adams_flair", "adams_seg")
+        self.assertEqual(self.ui.studyLabel.text, "adams")
+        self.add("9: unnamed", patient="other")
+        self.pick(self.ui.t1cCombo, "9: unnamed")
+        self.assertNotIn("adams", self.ui.studyLabel.text + self.ui.referenceCombo.currentText)
+
     def test_dicom_volumes_of_two_patients_are_never_run_together(self):
         self.add("3: AX T2", patient="first")
         self.add("2: localizer", "4: AX FLAIR", "9: AX T1 POST", patient="second")
@@ -79,8 +88,14 @@ class Loading(Scenario):
     def test_the_models_are_listed_with_licence_and_patients(self):
         table = self.ui.modelsTable
         self.assertIn("Built-in nnU-Net", self.column(table, 0))
-        self.assertIn("CC BY-NC", self.column(table, 1)[0])
-        self.assertRegex(self.ui.noticeLabel.text, "not a medical device. Trained for: .*glioma")
+        listed = [choice for choice in choices() if choice.name != "builtin"]
+        self.assertEqual(self.column(table, 1), [choice.licence for choice in listed])
+        self.assertIn("not a medical device", self.ui.noticeLabel.text)
+        self.assertIn(listed[0].population.rstrip("."), self.ui.noticeLabel.text)
+        table.item(1, 0).setCheckState(qt.Qt.Unchecked)
+        self.assertEqual(self.session.options.models, ("builtin-nnunet",))
+        table.item(0, 0).setCheckState(qt.Qt.Unchecked)
+        self.assertEqual(table.item(0, 0).checkState(), qt.Qt.Checked, "one model must stay")
 
     def test_the_sample_case_is_registered(self):
         (source,) = slicer.modules.sampleDataSources["BrainTumorSeg"]

@@ -58,7 +58,7 @@ class Running(Scenario):
 
     def widest(self):
         """The least width that the panel needs, with every section unfolded."""
-        folded = (self.ui.optionsSection, self.ui.formatsSection)
+        folded = (self.ui.sequencesSection, self.ui.optionsSection, self.ui.formatsSection)
         for section in folded:
             section.collapsed = False
             self.addCleanup(section.setProperty, "collapsed", True)
@@ -105,9 +105,9 @@ class Running(Scenario):
         self.assertRegex(self.status, "ended the engine|engine stopped")
 
     def test_time_left_is_in_round_figures(self):
-        self.assertEqual(time_left(0.5, 0.01), "")
-        self.assertEqual(time_left(6, 0.25), "About 20 s left")
-        self.assertEqual(time_left(60, 0.25), "About 3 min left")
+        self.assertEqual(time_left(0.01, 0.5, 0.5), "")
+        self.assertEqual(time_left(0.25, 6, 7), "About 20 s left")
+        self.assertEqual(time_left(0.25, 60, 60), "About 3 min left")
 
     def test_a_corrected_brain_mask_is_run_without_registering_and_edits_are_kept(self):
         self.run_study(demo_study())

@@ -91,6 +91,7 @@ def _make_scene(application_logic):
     scene.SetDataIOManager(files)
     scene.SetCacheManager(cache)
     application_logic.SetMRMLScene(scene)
+    Path(slicer.app.temporaryPath, "share", "ColorFiles").mkdir(parents=True)
     application_logic.SetHomeDirectory(slicer.app.temporaryPath)
     application_logic.SetShareDirectory("share")
     application_logic.SetTemporaryPath(slicer.app.temporaryPath)

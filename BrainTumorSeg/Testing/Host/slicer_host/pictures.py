@@ -13,6 +13,7 @@ from slicer_host.application import slice_logics
 from slicer_host.pythonqt import unwrap
 
 PANEL_WIDTH_PX = 450
+VIEW_WIDTH_PX = 330
 BAR_PX = 20
 
 
@@ -35,13 +36,15 @@ def panel_picture(parent, least_height_px=0):
     return Image.open(io.BytesIO(buffer.data().data())).convert("RGB")
 
 
-def window_picture(parent, height_px=840):
+def window_picture(parent, height_px=760):
     """The panel beside the layout's views: slices in columns of two, then the 3D view."""
     layout = slicer.vtkMRMLLayoutLogic()
     layout.SetMRMLScene(slicer.mrmlScene)
     nodes = list(layout.GetViewNodes())
-    slices = [_labelled(slice_picture(n), n) for n in nodes if n.IsA("vtkMRMLSliceNode")]
     panel = panel_picture(parent, height_px)
+    for logic in slice_logics.values():
+        logic.ResizeSliceNode(VIEW_WIDTH_PX, panel.height // 2 - BAR_PX)
+    slices = [_labelled(slice_picture(n), n) for n in nodes if n.IsA("vtkMRMLSliceNode")]
     width, height = slices[0].size
     columns = (len(slices) + 1) // 2
     window = Image.new("RGB", (panel.width + (columns + 1) * width, panel.height), "#efefef")
@@ -85,15 +88,18 @@ def _render(node, renderer, size, kind):
     window.AddRenderer(renderer)
     interactor = vtk.vtkGenericRenderWindowInteractor()
     interactor.SetRenderWindow(window)
+    interactor.Initialize()
     group, manager = slicer.vtkMRMLDisplayableManagerGroup(), kind()
     manager.SetMRMLApplicationLogic(slicer.app.applicationLogic())
     group.SetRenderer(renderer)
     group.AddDisplayableManager(manager)
     group.SetMRMLDisplayableNode(node)
     renderer.ResetCameraClippingRange()
+    window.Render()
     grabber = vtk.vtkWindowToImageFilter()
     grabber.SetInput(window)
     grabber.ReadFrontBufferOff()
+    grabber.ShouldRerenderOff()
     grabber.Update()
     pixels = numpy_support.vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars())
     picture = Image.fromarray(np.flipud(pixels.reshape(size[1], size[0], 3)).copy())
