@@ -97,6 +97,7 @@ def test_a_real_comparison_and_its_resumption(val_case, tmp_path):
     assert [row["setting"] for row in first] == ["postprocess on", "postprocess off"]
     unfiltered = read_result(next(tmp_path.glob(f"postprocess-off*/{val_case.name}")))
     assert unfiltered.options["postprocess"] is False and not unfiltered.candidates
-    assert float(first[1]["WT_dice"]) == round(unfiltered.metrics[Region.WT].dice, 4) > 0.5
+    assert float(first[1]["WT_dice"]) == round(unfiltered.metrics[Region.WT].dice, 4)
     assert main([*line, "--vary", "postprocess", "on", "off"]) == 0
     assert table(tmp_path) == first
+    assert float(first[1]["WT_dice"]) > 0.5

@@ -93,6 +93,15 @@ def test_each_frame_names_its_source_in_any_order_of_files(tmp_path):
     assert same_regions(read_regions(tmp_path / "seg.dcm"), drawn)
 
 
+def test_a_name_that_bends_the_rules_is_kept_and_not_printed(tmp_path, recwarn, caplog):
+    write_dicom(tmp_path / "t1c", "T1 post", PatientName="Jane Doe", SpacingBetweenSlices=-3)
+    drawn, files = drawn_on(tmp_path / "t1c")
+    write_seg(drawn, files, AUTOMATIC, tmp_path / "seg.dcm")
+    assert same_regions(read_regions(tmp_path / "seg.dcm"), drawn)
+    assert pydicom.dcmread(tmp_path / "seg.dcm").PatientName == "Jane Doe"
+    assert "Doe" not in caplog.text + str([warning.message for warning in recwarn])
+
+
 def test_a_series_with_a_missing_slice_keeps_the_slice_that_was_filled_in(tmp_path):
     write_dicom(tmp_path / "t1c", "T1 post", axes=AXES * (0.4, 0.4, 0.1))[6].unlink()
     drawn, files = drawn_on(tmp_path / "t1c")

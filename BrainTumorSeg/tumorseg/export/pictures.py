@@ -70,12 +70,10 @@ class Painter:
         return points[np.exp(-distances_mm / 12).sum(axis=1).argmax()]
 
     def levels(self, count: int) -> list[np.ndarray]:
-        """Points at even heights through the tumour, or through the brain if there is none."""
-        heights = (
-            self._tumour_points[0][:, 2] if self._tumour_points else self.centre[2] + [-50, 60]
-        )
-        steps = (np.arange(count) + 0.5) / count
-        return [height * UP for height in heights.min() + steps * np.ptp(heights)]
+        """Points at heights that part the tumour evenly, or the brain if there is none."""
+        ends = self.centre + np.outer([-50, 60], UP)
+        heights = (self._tumour_points or [ends])[0][:, 2]
+        return [height * UP for height in np.quantile(heights, np.linspace(0.04, 0.96, count))]
 
     def plane(self, view: View, point: np.ndarray, width_px: int, close: bool = False) -> Grid:
         """The pixels of a slice through a point: centred on the head, or `close` on the point."""
