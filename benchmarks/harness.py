@@ -63,6 +63,13 @@ def command(*arguments: str | Path, environment: Mapping[str, str] | None = None
     return Cost(time.perf_counter() - started, usage.ru_maxrss / RSS_PER_GB)
 
 
+def unpack(which: str, folder: Path) -> list[Path]:
+    """Write a labelled case of the shared data, or all of `val`, as BraTS folders."""
+    script = SHARED / "data" / "unpack.py"
+    subprocess.run([sys.executable, script, folder, which], check=True, capture_output=True)
+    return sorted(labels.parent for labels in folder.rglob("*-seg.nii.gz"))
+
+
 def _with_peak(work: Callable[..., tuple[float, Any]], *arguments: Any) -> Cost:
     os.dup2(2, 1)  # peers print freely, and standard output is the table's
     seconds, value = work(*arguments)

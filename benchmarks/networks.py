@@ -5,8 +5,6 @@ Imports are left out on both sides.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import stand_ins
-from benchmarks.harness import SHARED, Cost, Row, isolated, timed
+from benchmarks.harness import Cost, Row, isolated, timed, unpack
 
 CASE = "UPENN-GBM-00006_11"
 Measured = tuple[float, tuple[float, np.ndarray]]
@@ -141,9 +139,8 @@ def cropped_case() -> np.ndarray:
     from tumorseg.boxes import bounding_box
 
     with tempfile.TemporaryDirectory() as folder:
-        unpack = [sys.executable, SHARED / "data" / "unpack.py", folder, CASE]
-        subprocess.run(unpack, check=True, capture_output=True)
-        files = [next(Path(folder).rglob(f"*-{s}.nii.gz")) for s in ("t1n", "t1c", "t2w", "t2f")]
+        (case,) = unpack(CASE, Path(folder))
+        files = [next(case.glob(f"*-{s}.nii.gz")) for s in ("t1n", "t1c", "t2w", "t2f")]
         images = np.stack([sitk.GetArrayFromImage(sitk.ReadImage(file)) for file in files])
     return images[:, *bounding_box(images.any(0))].astype(np.float32)
 

@@ -30,21 +30,28 @@ class Compiled(Backend):
         native = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self._precision = "bf16" if native and not exact else "f32"
         self.name = f"OpenVINO, cpu, {'bfloat16' if self._precision == 'bf16' else 'float32'}"
-        self._fold = 0
-        self._request = self._network(0).create_infer_request()
+        self._network: ov.CompiledModel | None = None
+        self._graph(0)  # A network that cannot be converted is found out before the work begins.
 
     def run(self, fold: int, batch: np.ndarray) -> np.ndarray:
-        if fold != self._fold:
+        # A graph compiled for one size needs little more than half the memory.
+        fixed = len(batch) == 1 and not self.model.spec.any_window
+        network = self._compile(fold, batch.shape if fixed else None)
+        if network is not self._network:
             self.release()
-            self._fold, self._request = fold, self._network(fold).create_infer_request()
+            self._network, self._request = network, network.create_infer_request()
         return self._request.infer([np.ascontiguousarray(batch)], share_inputs=True)[0]
 
     def release(self) -> None:
-        self._network(self._fold).release_memory()
+        if self._network is not None:
+            self._network.release_memory()
 
-    def _network(self, fold: int) -> ov.CompiledModel:
-        key = (self._precision, fold)
+    def _compile(self, fold: int, shape: tuple[int, ...] | None) -> ov.CompiledModel:
+        key = (self._precision, fold, shape)
         if key not in self.model.prepared:
+            graph = self._graph(fold).clone()
+            if shape:
+                graph.reshape(list(shape))
             settings = {
                 "INFERENCE_PRECISION_HINT": self._precision,
                 "PERFORMANCE_HINT": "LATENCY",
@@ -52,12 +59,16 @@ class Compiled(Backend):
                 "ENABLE_CPU_PINNING": False,
                 "INFERENCE_NUM_THREADS": int(os.environ.get("OMP_NUM_THREADS") or 0),
             }
-            graph = _graph(self.model, fold)
             self.model.prepared[key] = core().compile_model(graph, "CPU", settings)
         return self.model.prepared[key]
 
+    def _graph(self, fold: int) -> ov.Model:
+        if ("graph", fold) not in self.model.prepared:
+            self.model.prepared["graph", fold] = _cached_graph(self.model, fold)
+        return self.model.prepared["graph", fold]
 
-def _graph(model: Model, fold: int) -> ov.Model:
+
+def _cached_graph(model: Model, fold: int) -> ov.Model:
     """One fold's graph for windows of any size, from the cache if it is there."""
     spec = model.spec
     identity = [GRAPH_VERSION, __version__, ov.__version__, model.hashes[fold], spec.network]
