@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +52,9 @@ def compare_with_cpu(device: Device, options: Options, progress: Progress = sile
     progress("Making a synthetic head", 0)
     with tempfile.TemporaryDirectory(prefix="tumorseg-synthetic-") as name:
         write_study(Path(name))
-        prepared = pipeline.prepare(load_study(Path(name)), options, portion(progress, 0.1, 0.3))
+        prepared = pipeline.prepare(
+            load_study(Path(name)), replace(options, device="cpu"), portion(progress, 0.1, 0.3)
+        )
     images, brain = prepared.in_atlas_space()
     models = choose_models(options, images, prepared.brain.stripped)
 

@@ -12,6 +12,7 @@ from model_samples import SMALL_MEDNEXT, head, one_thread, own_model, threshold_
 
 from tumorseg import devices
 from tumorseg.boxes import whole
+from tumorseg.cli import main
 from tumorseg.devices import Device, choose_device
 from tumorseg.errors import InputError
 from tumorseg.inference import eager
@@ -290,3 +291,21 @@ def test_the_cpu_beside_an_nvidia_card_says_why(monkeypatch):
     for device, cause in (("cuda", "built without CUDA"), ("mps", "not a Mac")):
         with pytest.raises(InputError, match=cause):
             choose_device(device)
+
+
+def test_the_gpu_check_says_why_there_is_nothing_to_check(monkeypatch, capsys):
+    monkeypatch.setattr(devices, "_is_apple_silicon", lambda: False)
+    monkeypatch.setattr(devices, "_has_nvidia_driver", lambda: False)
+    assert main(["gpu"]) == 2
+    assert "no GPU to check: no NVIDIA driver" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_the_gpu_check_prints_agreement_and_times_with_torch_standing_in(monkeypatch, capsys):
+    real = eager.Eager
+    monkeypatch.setattr(eager, "Eager", lambda model, device, **options: real(model, "cpu"))
+    monkeypatch.setattr(devices, "_is_apple_silicon", lambda: False)
+    monkeypatch.setattr(devices, "_nvidia", lambda: Device("cuda", "a stand-in"))
+    assert main(["gpu", "--model", "builtin-nnunet", "--quality", "fast"]) == 0
+    printed = capsys.readouterr().out
+    assert all(words in printed for words in ("OpenVINO", "torch", "Tumour core", "GPU agrees"))
