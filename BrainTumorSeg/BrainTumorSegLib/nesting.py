@@ -18,10 +18,10 @@ def renest(
     drawn region out of the others, which is no erasure either.
     """
     added = nest({r: after[r] if r in drawn else after[r] & ~before[r] for r in before})
-    spared = after[next(iter(drawn))] if overwriting and len(drawn) == 1 else np.False_
     erased = np.zeros_like(next(iter(before.values())))
     nested = {}
     for region in (region for region in Region if region in before):
-        erased |= before[region] & ~after[region] & ~added[region] & ~spared
+        lost = before[region] & ~(after[region] | added[region])
+        erased |= lost & ~after[next(iter(drawn))] if overwriting and len(drawn) == 1 else lost
         nested[region] = before[region] & ~erased | added[region]
     return nested

@@ -38,12 +38,18 @@ def add_result(name: str, folder: Path, inputs: Mapping[Sequence, Path]) -> Reco
         "segmentation": _add_regions(name, labels, regions, grid),
         "automatic": _add_cropped(_("Automatic result"), labels, grid, LABEL_MAP),
     }
+    brain = _read(path) > 0 if (path := folder / "brain_mask.nii.gz").exists() else None
+    coarse = _coarse(grid)
+    inside = None if brain is None else coarse.sample(grid.image(brain)) > 0
     for sequence, path in inputs.items():
         # The same voxels on a moved grid: aligned, and never interpolated.
         title = _("{sequence} aligned").format(sequence=sequence.label)
-        nodes[sequence] = add_volume(title, _read(path), placement.at_home(sequence))
-    if (path := folder / "brain_mask.nii.gz").exists():
-        nodes |= _add_brain(_read(path) > 0, grid)
+        voxels, moved = _read(path), placement.at_home(sequence)
+        nodes[sequence] = add_volume(title, voxels, moved)
+        if inside is not None:
+            _set_window(nodes[sequence], coarse.sample(moved.image(voxels))[inside])
+    if brain is not None and inside is not None:
+        nodes |= _add_brain(brain, grid, inside, coarse)
     if (path := folder / "uncertainty.nii.gz").exists():
         nodes["uncertainty"] = _add_uncertainty(_read(path), grid)
     if result.candidates:
@@ -97,13 +103,23 @@ def _add_regions(name: str, labels: np.ndarray, regions: list[Region], grid: Gri
     return segments.node
 
 
-def _add_brain(mask: np.ndarray, grid: Grid) -> dict[str, Node]:
-    """The mask to correct, and a coarse copy that places the tumour in the 3D view."""
+def _coarse(grid: Grid) -> Grid:
     size = np.ceil(np.multiply(grid.size, grid.spacing_mm) / SURFACE_STEP_MM).astype(int)
-    coarse = Grid(tuple(size.tolist()), (SURFACE_STEP_MM,) * 3, grid.origin_mm, grid.direction)
+    return Grid(tuple(size.tolist()), (SURFACE_STEP_MM,) * 3, grid.origin_mm, grid.direction)
+
+
+def _set_window(volume: Node, brain_values: np.ndarray) -> None:
+    """By the brain alone. Slicer's own choice goes by the scalp, or burns out a stripped brain."""
+    display = volume.GetDisplayNode()
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(0, 1.1 * float(np.percentile(brain_values, 99.8)))
+
+
+def _add_brain(mask: np.ndarray, grid: Grid, inside: np.ndarray, coarse: Grid) -> dict[str, Node]:
+    """The mask to correct, and a coarse copy that places the tumour in the 3D view."""
     brain = Segments.create(_("Brain mask"), grid)
     surface = Segments.create(_("Brain surface"), coarse)
-    for segments, voxels in ((brain, mask), (surface, coarse.sample(grid.image(mask)))):
+    for segments, voxels in ((brain, mask), (surface, inside)):
         segments.add(BRAIN, look_of(BRAIN))
         segments.write({BRAIN: voxels})
     brain.node.GetDisplayNode().SetOpacity2DFill(0.25)
@@ -116,7 +132,7 @@ def _add_brain(mask: np.ndarray, grid: Grid) -> dict[str, Node]:
 def _add_uncertainty(uncertainty: np.ndarray, grid: Grid) -> Node:
     node = _add_cropped(_("Uncertainty"), uncertainty, grid, "vtkMRMLScalarVolumeNode")
     display, highest = node.GetDisplayNode(), float(uncertainty.max()) or 1.0
-    display.SetAndObserveColorNodeID("vtkMRMLPETProceduralColorNodePET-Heat")
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeMagenta")
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(0, highest)
     display.SetThreshold(highest / 5, highest)

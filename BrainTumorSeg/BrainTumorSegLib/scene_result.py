@@ -23,6 +23,7 @@ from tumorseg.measure.metrics import Agreement
 from tumorseg.measure.placement import Placement
 from tumorseg.measure.reference import place_reference
 from tumorseg.measure.segmentation import Segmentation
+from tumorseg.measure.terminology import CAVITY
 from tumorseg.protocol import segmentation_as_json, transforms_from_json
 from tumorseg.regions import Region
 from tumorseg.result import Result
@@ -41,7 +42,9 @@ class SceneResult(slicer.util.VTKObservationMixin):
         regions = [region for region in Region if self.run.volumes_ml[region] is not None]
         self.tumour = Tumour(Segments(self.node, self.grid), regions, self._on_edit)
         self._scorer: tuple[Any, Scorer] | None = None
+        self._automatic: Segmentation | None = None
         self.revision = 0
+        self._as_read = _modified_time(self.node) if self.node.GetStorageNode() else None
         if brain := record.linked("brain"):
             event = slicer.vtkSegmentation.SourceRepresentationModified
             self.addObserver(brain.GetSegmentation(), event, self._on_brain_edit)
@@ -59,22 +62,33 @@ class SceneResult(slicer.util.VTKObservationMixin):
     def edited(self) -> bool:
         """Whether it holds any of the user's work."""
         self.tumour.settle()
-        own = set(self.node.GetSegmentation().GetSegmentIDs()) - set(Region)
-        return bool(own or self.record.get("edited") or self.record.get("brain_edited"))
+        return bool(self._has_own or self.record.get("edited") or self.record.get("brain_edited"))
 
     @property
     def unsaved(self) -> bool:
-        """Whether that work is in no export and no saved scene."""
+        """Whether that work is in no export and no saved scene. No export holds own segments."""
+        if not self.edited or (self.record.get("exported") and not self._has_own):
+            return False
         nodes = filter(None, (self.node, self.record.linked("brain")))
-        stored = not any(node.GetModifiedSinceRead() for node in nodes)
-        return self.edited and not (stored or self.record.get("exported"))
+        # Slicer counts a segmentation as modified as soon as it has been read.
+        as_read = self._as_read == _modified_time(self.node) and not self.revision
+        return not as_read and any(node.GetModifiedSinceRead() for node in nodes)
+
+    @property
+    def _has_own(self) -> bool:
+        """Whether the user added segments that are neither regions nor the cavity."""
+        return bool(set(self.node.GetSegmentation().GetSegmentIDs()) - {*Region, CAVITY})
 
     def automatic(self, grid: Grid) -> Segmentation | None:
         """The regions as the models gave them, unless the user deleted that node."""
         if not (node := self.record.linked("automatic")):
             return None
-        masks = to_masks(grid.sample(image_of(node)), "brats2023")
-        return Segmentation({region: masks[region] for region in self.tumour.regions}, grid)
+        if not (self._automatic and self._automatic.grid == grid):  # strokes ask for the same box
+            masks = to_masks(grid.sample(image_of(node)), "brats2023")
+            self._automatic = Segmentation(
+                {name: masks[name] for name in self.tumour.regions}, grid
+            )
+        return self._automatic
 
     def images(self) -> dict[Sequence, sitk.Image]:
         """The sequences as they were given, each on its own grid."""

@@ -81,9 +81,9 @@ class ModelsSection(Section):
         if not (choice := self._selected()):
             return
         question = _(
-            "Download {title} ({size:g} MB), and a public case to check it on (10 MB)? "
+            "Download this model ({size:g} MB), and a public case to check it on (10 MB)? "
             "Go on only if its licence allows your use."
-        ).format(title=choice.title, size=choice.size_mb)
+        ).format(size=choice.size_mb)
         if dialogs.confirm(f"{question}\n\n{_card(choice)}"):
             self._install(choice, [])
 
@@ -122,6 +122,7 @@ def _status(choice: Choice) -> str:
 
 def _card(choice: Choice) -> str:
     lines = (
+        choice.title,
         _("Licence: {licence}").format(licence=choice.licence),
         _("Trained for: {patients}").format(patients=choice.population),
         choice.citation and _("Cite: {citation}").format(citation=choice.citation),

@@ -12,7 +12,7 @@ from BrainTumorSegLib import display, views
 from BrainTumorSegLib.display import Layer
 from BrainTumorSegLib.doubt import doubtful_points
 from BrainTumorSegLib.panel.section import Section
-from BrainTumorSegLib.panel.widgets import chosen, fill_combo, fill_table, say, set_up_table
+from BrainTumorSegLib.panel.widgets import Widget, chosen, fill_combo, fill_table, say, set_up_table
 from BrainTumorSegLib.scene_result import SceneResult
 from BrainTumorSegLib.volumes import grid_of
 from tumorseg.errors import InputError
@@ -31,6 +31,7 @@ class ReviewSection(Section):
         self._doubts_seen = 0
         self._drawn: tuple[object, ...] = ()
         set_up_table(self.ui.lesionsTable)
+        self.ui.lesionsTable.horizontalHeader().setSectionResizeMode(BUTTON, qt.QHeaderView.Fixed)
         self.ui.showCombo.activated.connect(self._on_layer)
         self.ui.doubtButton.clicked.connect(self._on_doubt)
         self.ui.lesionsTable.cellClicked.connect(self._on_lesion)
@@ -74,19 +75,20 @@ class ReviewSection(Section):
         fill_table(table, (_cells(row, number) for number, row in enumerate(self._rows, 1)))
         table.setVisible(bool(self._rows))
         for index, row in enumerate(self._rows):
-            table.setCellWidget(index, BUTTON, self._button(result, row))
+            table.setCellWidget(index, BUTTON, button := self._button(result, row))
+            table.setColumnWidth(BUTTON, button.sizeHint.width())
             if isinstance(row, Candidate):
                 table.setSpan(index, 0, 1, BUTTON)
                 table.item(index, 0).setToolTip(translate("tumorseg", row.reason))
 
-    def _button(self, result: SceneResult, row: Lesion | Candidate) -> object:
+    def _button(self, result: SceneResult, row: Lesion | Candidate) -> Widget:
         if isinstance(row, Lesion):
             tip = _("Take this lesion out of all regions. Undo brings it back.")
             return self._editing_button(_("Remove"), tip, lambda: result.remove(row))
         tip = _("The models marked this, but it was filtered out. Add it to the regions.")
         return self._editing_button(_("Restore"), tip, lambda: result.restore(row))
 
-    def _editing_button(self, text: str, tip: str, edit: Callable[[], None]) -> object:
+    def _editing_button(self, text: str, tip: str, edit: Callable[[], None]) -> Widget:
         def on_click() -> None:
             if self.layer is Layer.BRAIN:
                 self.layer = Layer.REGIONS
@@ -138,9 +140,9 @@ def _layers(result: SceneResult) -> dict[Layer, str]:
 
 def _legend(layer: Layer, region: Region) -> str:
     return {
-        Layer.UNCERTAINTY: _("The brighter the glow, the more the models disagreed."),
+        Layer.UNCERTAINTY: _("The brighter the magenta, the more the models disagreed."),
         Layer.DIFFERENCE: _(
-            "{region}: blue is missed, orange is extra. Select another region in the table above."
+            "{region}: blue is missed, orange is extra. The table above chooses the region."
         ).format(region=region),
         Layer.BRAIN: _("The tools below now edit the brain mask."),
     }.get(layer, "")

@@ -36,4 +36,4 @@ class Pictures(scenario.Scenario):
         self.assertEqual(np.ptp(plain, axis=2).max(), 0)
         self.press(self.ui.doubtButton)
         red, green, blue = np.moveaxis(self.pixels(), 2, 0)
-        self.assertGreater(((red > green + 20) & (green > blue + 20)).sum(), 20)
+        self.assertGreater(((red > green + 20) & (abs(red - blue) < 3)).sum(), 20)

@@ -7,6 +7,7 @@ import os
 import subprocess
 import tarfile
 from pathlib import Path
+from unittest import mock
 
 from scenario import (
     PYTHON,
@@ -26,6 +27,7 @@ import pydicom
 import SimpleITK as sitk
 
 from BrainTumorSegLib.references import regions_of
+from BrainTumorSegLib.scene_studies import LOADED
 from tumorseg.measure.grid import Grid
 from tumorseg.measure.labels import to_masks
 
@@ -74,7 +76,9 @@ class Exporting(Scenario):
         self.pick(self.ui.deviceCombo, "CPU")
         self.press(self.ui.csvCheck)
         table = [self.column(self.ui.scoresTable, column) for column in range(5)]
+        self.assertTrue(self.result.unsaved)
         scene = self.save_scene(self.folder / "scène.mrb")
+        self.assertFalse(self.result.unsaved)
         slicer.mrmlScene.Clear(0)
         self.wait()
         self.assertFalse(self.ui.resultBox.visible)
@@ -97,6 +101,10 @@ class Exporting(Scenario):
         self.press(self.ui.folderButton, choosing=demo_study())
         self.assertEqual(self.questions.call_count, 2)
         self.assert_same(self.masks(), edited)
+        (not_a_folder := self.folder / "file").touch()
+        self.press(self.ui.exportButton, choosing=not_a_folder)
+        self.assertNotIn("Exported", self.status)
+        self.assertTrue(self.result.unsaved)
         self.export()
         self.press(self.ui.closeButton)
         self.assertEqual(self.questions.call_count, 2)
@@ -144,6 +152,17 @@ class Exporting(Scenario):
         read = [self.result.grid.sample(image) > 0 for image in images]
         self.assert_same(dict(zip(edited, read, strict=True)), edited)
         self.assert_same(self.reloaded(seg), edited)
+
+        # As Slicer's DICOM module loads it, and then moved by the user.
+        t1c, files = self.session.study.volumes["t1c"], self.result.record.get("dicom_files")
+        t1c.RemoveAttribute(LOADED)
+        t1c.SetAttribute("DICOM.instanceUIDs", " ".join(map(str, range(len(files)))))
+        database = mock.Mock(fileForInstance=lambda uid: files[int(uid)])
+        self.enterContext(mock.patch.object(slicer, "dicomDatabase", database, create=True))
+        t1c.SetOrigin(np.add(t1c.GetOrigin(), 7.3))
+        self.run_study()
+        self.assertEqual(list(self.export().glob("*.dcm")), [])
+        self.assertIn("No DICOM SEG was written: the T1c was moved", self.status)
 
     @slow
     def test_ten_studies_leave_nothing_behind(self):

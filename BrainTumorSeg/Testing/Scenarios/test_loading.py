@@ -7,8 +7,11 @@ from scenario import Scenario, demo_study, slicer
 # isort: split
 import numpy as np
 import qt
+import SimpleITK as sitk
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk
 
-from BrainTumorSegLib.volumes import add_volume
+from BrainTumorSegLib.volumes import FLIP, add_volume
 from tumorseg.measure.grid import Grid
 from tumorseg.models.listing import choices
 
@@ -84,6 +87,32 @@ class Loading(Scenario):
         self.press(self.ui.folderButton, choosing=empty)
         self.assertIn("holds no NIfTI", self.status)
         self.assertEqual(self.shown()[1], "t1c.nii.gz")
+
+    def test_a_curved_parent_transform_is_applied_to_a_copy(self):
+        """Slicer's DICOM import adds one where slices are unevenly spaced."""
+        voxels = np.zeros(GRID.shape, np.float32)
+        voxels[4, 4, 4] = 100
+        flair = add_volume("flair", voxels, GRID)
+        spline, corners = vtk.vtkThinPlateSplineTransform(), FLIP * GRID.corners_mm
+        for points, setter in (
+            (corners, spline.SetSourceLandmarks),
+            (corners + np.array([0, 0, 40]), spline.SetTargetLandmarks),
+        ):
+            landmarks = vtk.vtkPoints()
+            landmarks.SetData(numpy_to_vtk(points, True))
+            setter(landmarks)
+        parent = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+        parent.SetAndObserveTransformToParent(spline)
+        flair.SetAndObserveTransformNodeID(parent.GetID())
+        self.wait()
+        image = self.session.study.images()["flair"]
+        brightest = np.unravel_index(
+            sitk.GetArrayViewFromImage(image).argmax(), Grid.of(image).shape
+        )
+        np.testing.assert_allclose(
+            Grid.of(image).points(np.array(brightest)), [80, 80, 120], atol=10
+        )
+        np.testing.assert_array_equal(slicer.util.arrayFromVolume(flair), voxels)
 
     def test_the_models_are_listed_with_licence_and_patients(self):
         table = self.ui.modelsTable

@@ -1,20 +1,37 @@
 """Runs of the real engine, and every way in which one can end."""
 
 import os
+import re
 import signal
+import subprocess
 from pathlib import Path
 from unittest import mock
 
-from scenario import Scenario, ball, demo_study, is_alive, load_volume, slicer, slow
+from scenario import (
+    PYTHON,
+    TESTING,
+    Scenario,
+    ball,
+    demo_study,
+    is_alive,
+    load_volume,
+    require,
+    shared_data,
+    slicer,
+    slow,
+)
 
 # isort: split
 import numpy as np
+import qt
 import vtk
 
 import BrainTumorSeg
 from BrainTumorSegLib.layouts import view_tag
 from BrainTumorSegLib.panel.runner import time_left
+from BrainTumorSegLib.process import child_environment
 from BrainTumorSegLib.volumes import FLIP, add_volume, grid_of
+from tumorseg.models.listing import choices
 
 
 class Running(Scenario):
@@ -146,6 +163,57 @@ class Running(Scenario):
         self.assertEqual(self.column(self.ui.scoresTable, 1)[1:], ["not assessed"] * 2)
         self.assertEqual(list(self.masks()), ["WT"])
         self.assertIs(flair.GetParentTransformNode(), parent)
+
+    def test_a_model_is_downloaded_only_with_consent_and_a_wrong_file_is_refused(self):
+        self.enterContext(mock.patch.dict(os.environ, TUMORSEG_HOME=str(self.folder)))
+        self.session.engine.stop()
+        self.addCleanup(self.session.engine.stop)
+        self.panel.refresh()
+        row = [choice.downloadable for choice in choices()[1:]].index(True)
+        self.click_row(self.ui.modelsTable, row)
+        requests, self.questions.return_value = self.requests(), False
+        self.press(self.ui.installModelButton)
+        self.assertIn(f"Licence: {choices()[row + 1].licence}", self.questions.call_args.args[0])
+        self.assertEqual(requests(), [])
+        self.press(self.ui.modelFileButton, choosing=demo_study() / "seg.nii.gz")
+        self.assertIn("wrong checksum", self.status)
+
+    @slow
+    def test_a_full_size_nnunet_and_a_mednext_b_run_as_one_ensemble(self):
+        write = (
+            "from benchmarks.stand_ins import *; full_size_nnunet(Path(sys.argv[1], 'big-unet'))"
+        )
+        write += "; mednext_b5(Path(sys.argv[1], 'mednext-b'))"
+        command = [PYTHON, "-c", f"import sys; from pathlib import Path; {write}", self.folder]
+        subprocess.run(command, cwd=TESTING.parents[1], env=child_environment(), check=True)
+        for name in ("big-unet", "mednext-b"):
+            self.press(self.ui.modelFolderButton, choosing=self.folder / name)
+        for row in (0, 1):
+            self.ui.modelsTable.item(row, 0).setCheckState(qt.Qt.Unchecked)
+        self.addCleanup(self.session.engine.stop)
+        self.run_study(shared_data() / "raw" / "TCGA-FG-6692")
+        self.assertEqual(len(self.result.run.models), 2)
+        self.assertEqual(
+            [Path(name).name for name in self.result.run.options["models"]],
+            ["big-unet", "mednext-b"],
+        )
+        status = Path(f"/proc/{self.session.engine.process.pid}/status")
+        require(status.exists(), "memory is read from /proc")
+        peak_kb = int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1])
+        print(f"The engine's peak was {peak_kb / 1e6:.1f} GB")
+        self.assertLess(peak_kb, 8e6)
+
+    @slow
+    def test_a_reopened_scene_runs_again_from_its_brain_mask(self):
+        self.open_demo_result()
+        self.pick(self.ui.qualityCombo, "Fast")
+        self.pick(self.ui.showCombo, "Brain mask")
+        cut = ball(self.result.grid, self.result.lesions()[0].centre_mm, 15)
+        self.stroke("brain", cut, "Remove")
+        self.press(self.ui.brainRunButton)
+        self.assertEqual(len(self.session.results), 1)
+        self.assertLess(self.masks()["WT"][cut].mean(), 0.1)
+        self.assertTrue(self.result.unsaved, "the corrected mask is the user's work")
 
     @slow
     def test_slicers_own_runner_segments_the_demo_head(self):
