@@ -55,7 +55,7 @@ def test_a_composed_transform_does_the_first_and_then_the_second(first, then, po
 def test_shrinking_does_not_depend_on_the_axis_order(size, order):
     expected, found = (grids.shrink(sitk.DICOMOrient(noise(size), o), 2) for o in ("LPS", order))
     assert np.allclose(sitk.GetArrayViewFromImage(found), sitk.GetArrayViewFromImage(expected))
-    assert np.allclose(Grid.of(found).corners_mm, Grid.of(expected).corners_mm)
+    assert Grid.of(found) == Grid.of(expected)
 
 
 @given(sizes, rigids)

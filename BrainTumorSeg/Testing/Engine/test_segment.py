@@ -211,7 +211,7 @@ def test_all_48_axis_orders_give_the_same_result(shared, tmp_path):
         paths = {name: tmp_path / f"{name}.nii" for name in images}
         for name, image in images.items():
             sitk.WriteImage(sitk.DICOMOrient(image, order), paths[name])
-        tumorseg.segment(output=tmp_path / order, quality="fast", **paths)
+        tumorseg.segment(output=tmp_path / order, quality="fast", model="builtin-nnunet", **paths)
     scores = [
         dice(*(tmp_path / o / "segmentation.nii.gz" for o in ("LPS", order))) for order in orders
     ]

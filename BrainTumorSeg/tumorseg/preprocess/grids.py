@@ -33,7 +33,17 @@ def shrink(image: sitk.Image, spacing_mm: float) -> sitk.Image:
     skipped = size % factors * (axes[abs(axes).argmax(axis=0), range(3)] < 0)
     if skipped.any():
         image = sitk.Crop(image, skipped.tolist())
-    return sitk.DICOMOrient(sitk.BinShrink(image, factors.tolist()), "LPS")
+    small = sitk.DICOMOrient(sitk.BinShrink(image, factors.tolist()), "LPS")
+    # Headers are in single precision, and their last digits would send a search down another path.
+    small.SetOrigin(_snapped(small.GetOrigin(), 2**-5))
+    small.SetSpacing(_snapped(small.GetSpacing(), 2**-12))
+    small.SetDirection(_snapped(small.GetDirection(), 2**-12))
+    return small
+
+
+def _snapped(values: tuple[float, ...], step: float) -> list[float]:
+    """Multiples of the step. They part off centre, since round numbers often lie half-way."""
+    return (np.floor(np.divide(values, step) + 0.4337) * step).tolist()
 
 
 def resample(
