@@ -1,8 +1,10 @@
 """One study of a batch, from its headers to its result folder. It runs in a worker."""
 
+import ctypes
 import glob
 import hashlib
 import json
+import platform
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +34,14 @@ def run_job(job: Job) -> Outcome:
         return job.failed(str(error))
     except Exception as error:
         return job.failed(f"{type(error).__name__}: {error}")
+    finally:
+        _return_memory()
+
+
+def _return_memory() -> None:
+    """glibc keeps what was freed, so the heap would creep up with each study of a new shape."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def inputs_digest(job: Job) -> str:
