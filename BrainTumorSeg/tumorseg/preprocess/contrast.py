@@ -1,5 +1,6 @@
 """Tell the sequences from the images themselves, with the built-in classifier."""
 
+import itertools
 from collections.abc import Mapping
 
 import SimpleITK as sitk
@@ -18,7 +19,9 @@ from tumorseg.study.series import Series
 Opinion = dict[Sequence, float]
 """The probability of each sequence."""
 
-SURE = 0.9
+SURE, LIKELY = 0.9, 0.7
+SWAP_ODDS = 20
+NO_CONTRAST = "T1c may have been acquired without contrast: enhancing tumour is then not shown"
 LEAST_BRAIN_ML = 500
 """The classifier knows only whole brains, and would name a phantom or a neck as readily."""
 
@@ -50,15 +53,34 @@ def check_contrasts(
 
 
 def judge(opinions: Mapping[Sequence, Opinion], trust_names: bool = False) -> tuple[str, ...]:
-    wrong = {name: seen for name in opinions if (seen := _sure(opinions[name])) not in (None, name)}
+    """Where the classifier is unsure, a name stands."""
+    seen = {name: _sure(opinion) for name, opinion in opinions.items()} | _swapped(opinions)
+    # Taken for a T1c, a plain T1 would read as a tumour that does not enhance.
+    lone_t1c = Sequence.T1C in opinions and Sequence.T1 not in opinions
+    plain = opinions[Sequence.T1C][Sequence.T1] if lone_t1c else 0
+    if plain >= LIKELY:
+        seen[Sequence.T1C] = Sequence.T1
     findings = tuple(
-        f"the image given as {name.label} looks like a {seen.label}" for name, seen in wrong.items()
+        f"the image given as {name.label} looks like a {other.label}"
+        for name, other in seen.items()
+        if other and other is not name
     )
     if findings and not trust_names:
         raise InputError(
             f"{', and '.join(findings)}; correct the names, or give --trust-names if they are right"
         )
-    return findings
+    return (*findings, NO_CONTRAST) if plain > 0.5 else findings
+
+
+def _swapped(opinions: Mapping[Sequence, Opinion]) -> dict[Sequence, Sequence]:
+    """Two images that each look like the other's name are surer evidence than either alone."""
+    return {
+        one: other
+        for one, other in itertools.permutations(opinions, 2)
+        if opinions[one][other] * opinions[other][one]
+        > SWAP_ODDS * opinions[one][one] * opinions[other][other]
+        and all(max(opinions[a], key=opinions[a].__getitem__) in (one, other) for a in (one, other))
+    }
 
 
 def _sure(opinion: Opinion) -> Sequence | None:
