@@ -12,8 +12,9 @@ from BrainTumorSegLib.looks import look_of
 from BrainTumorSegLib.scene_studies import LOADED, origin_of
 from BrainTumorSegLib.segments import Segments
 from BrainTumorSegLib.volumes import Node, grid_of, in_world
+from tumorseg.boxes import corner, grown
 from tumorseg.errors import InputError
-from tumorseg.measure.grid import Grid, corner, grown
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.labels import choose_convention, to_masks, values_in
 from tumorseg.measure.metrics import Agreement, agreement
 from tumorseg.measure.named_segments import Segment, from_segments

@@ -13,7 +13,8 @@ from BrainTumorSegLib.record import RESULT, Record
 from BrainTumorSegLib.scene_studies import DERIVED
 from BrainTumorSegLib.segments import Segments
 from BrainTumorSegLib.volumes import LABEL_MAP, Node, add_volume, remove_node
-from tumorseg.measure.grid import Grid, bounding_box
+from tumorseg.boxes import bounding_box
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.labels import to_masks
 from tumorseg.protocol import transforms_as_json
 from tumorseg.regions import Region

@@ -12,7 +12,8 @@ import vtk
 from vtk.util import numpy_support
 
 from BrainTumorSegLib.volumes import Node, add_node, grid_from, ijk_to_ras
-from tumorseg.measure.grid import Box, Grid, bounding_box
+from tumorseg.boxes import Box, bounding_box
+from tumorseg.measure.grid import Grid
 
 LABELMAP = "Binary labelmap"
 GEOMETRY = "Reference image geometry"

@@ -11,7 +11,7 @@ import vtk
 from BrainTumorSegLib.looks import look_of
 from BrainTumorSegLib.nesting import renest
 from BrainTumorSegLib.segments import Segments
-from tumorseg.measure.grid import Box, enclosing
+from tumorseg.boxes import Box, enclosing
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.measure.terminology import CAVITY
 from tumorseg.regions import Region
@@ -28,9 +28,6 @@ class Tumour(slicer.util.VTKObservationMixin):
         self._masks = {name: segments.read(name) for name in (*self.regions, CAVITY)}
         self._box = self._occupied(None)
         self._begin_edit()
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self.settle)
         # Undo and redo announce only SegmentModified.
         events = slicer.vtkSegmentation
         segmentation = segments.node.GetSegmentation()
@@ -79,13 +76,12 @@ class Tumour(slicer.util.VTKObservationMixin):
             # Writing ends the history's way forward, so an undone state must be left alone.
             if not np.array_equal(mask, after[name]):
                 self.segments.write({name: self._masks[name]})
-        self._timer.stop()
         self._begin_edit()
         if changed:
             self._changed()
 
     def close(self) -> None:
-        self._timer.stop()
+        self._pending = False
         self.removeObservers()
 
     def _begin_edit(self) -> None:
@@ -119,8 +115,9 @@ class Tumour(slicer.util.VTKObservationMixin):
         self._on_change(caller, event)
 
     def _on_change(self, caller: Any, event: str) -> None:
-        self._pending = True
-        self._timer.start(0)
+        if not self._pending:
+            self._pending = True
+            qt.QTimer.singleShot(0, self.settle)
 
     def _is_overwriting(self, segment_id: str) -> bool:
         return any(

@@ -20,6 +20,11 @@ def shape_of(box: Box) -> Shape:
     return tuple(side.stop - side.start for side in box)
 
 
+def corner(box: Box) -> np.ndarray:
+    """The index of the box's first voxel."""
+    return np.array([side.start for side in box])
+
+
 def bounding_box(mask: np.ndarray) -> Box:
     """The smallest box around the set voxels of a 3D mask; an empty box if there are none."""
     slices = _span(mask, (1, 2))

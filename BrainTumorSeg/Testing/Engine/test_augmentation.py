@@ -16,7 +16,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 def ellipsoid(folder, radii_mm, spacing_mm, has_skull):
-    """A brain whose sequences spell out its levels, with a tumour off centre unless it is a head."""
+    """A brain whose sequences spell out its levels, with a tumour unless it is a head."""
     offsets = (np.indices((64, 72, 80)) - np.reshape([32, 36, 40], (3, 1, 1, 1))) * spacing_mm
     levels = (np.linalg.norm(offsets / np.reshape(radii_mm, (3, 1, 1, 1)), axis=0) < 1).astype(int)
     radius = np.linalg.norm(offsets - np.reshape([4, -6, 10], (3, 1, 1, 1)), axis=0)

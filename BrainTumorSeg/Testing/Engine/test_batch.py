@@ -19,8 +19,8 @@ from tumorseg.batch.outcome import Job, Outcome, Status
 from tumorseg.batch.workers import on_this_machine
 from tumorseg.cli import main
 from tumorseg.errors import InputError
-from tumorseg.export.atomic import sha256
 from tumorseg.export.folder import edited_files
+from tumorseg.hashes import sha256
 from tumorseg.options import Options
 from tumorseg.study.cohort import find_studies
 

@@ -11,11 +11,12 @@ import SimpleITK as sitk
 from findings import ATLAS, OBLIQUE, TILT, TUMOUR_MM, ball, made_up, tumour
 
 import tumorseg
+from tumorseg.boxes import bounding_box
 from tumorseg.cli import main
 from tumorseg.errors import InputError
 from tumorseg.export.folder import write_result
 from tumorseg.export.segments import segments_image
-from tumorseg.measure.grid import Grid, bounding_box
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.labels import to_labels
 from tumorseg.measure.metrics import score_regions
 from tumorseg.measure.reference import place_reference

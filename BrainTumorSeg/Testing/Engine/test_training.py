@@ -135,7 +135,10 @@ def test_maani_trains_folds_then_upkern(cases, tmp_path, losses):
     recipe = load_recipe("maani-s", [*small, "epochs=60", "upkern.epochs=10"])
     train(Sources(cases), recipe, tmp_path / "model", "cpu")
     assert {name: len(values) for name, values in losses.items()} == {
-        **{"fold_0": 30, "fold_0_upkern": 5, "fold_1": 30, "fold_1_upkern": 5}
+        "fold_0": 30,
+        "fold_0_upkern": 5,
+        "fold_1": 30,
+        "fold_1_upkern": 5,
     }
     assert fell(losses["fold_0"])
     spec = read_spec(tmp_path / "model")

@@ -17,6 +17,7 @@ from tumorseg.export import atomic
 from tumorseg.export.contents import Contents
 from tumorseg.export.folder import check_writable, edited_files
 from tumorseg.export.pictures import thumbnail
+from tumorseg.hashes import sha256
 from tumorseg.models.loading import load_models
 from tumorseg.preprocess.contrast import looker
 from tumorseg.progress import silent
@@ -62,11 +63,9 @@ def inputs_digest(job: Job) -> str:
 
 def _content(path: Path) -> str:
     if path.suffix.lower() in (".hdr", ".nhdr", ".mhd"):  # the voxels lie beside the header
-        return "".join(
-            atomic.sha256(f) for f in sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
-        )
+        return "".join(sha256(f) for f in sorted(path.parent.glob(f"{glob.escape(path.stem)}.*")))
     try:
-        return atomic.sha256(path)
+        return sha256(path)
     except OSError:
         return ""  # Reading it as an image will give the reason.
 

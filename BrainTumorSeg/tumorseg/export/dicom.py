@@ -11,8 +11,9 @@ import numpy as np
 import pydicom
 from pydicom.sr.codedict import codes
 
+from tumorseg.boxes import bounding_box
 from tumorseg.errors import InputError
-from tumorseg.measure.grid import Grid, bounding_box
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.named_segments import Segment
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.measure.terminology import BRAIN, CATEGORY, CAVITY, COLOURS, TYPES, Code

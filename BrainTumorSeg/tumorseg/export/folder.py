@@ -12,6 +12,7 @@ from tumorseg.errors import InputError
 from tumorseg.export import atomic
 from tumorseg.export.contents import DEFAULT_FORMATS, FORMATS, Contents, mean_intensity
 from tumorseg.export.files import file_names, writers
+from tumorseg.hashes import sha256
 from tumorseg.result import RECORD, Result, read_result
 
 READY = ".tumorseg-ready"
@@ -45,7 +46,7 @@ def edited_files(folder: Path) -> list[str]:
     return [
         name
         for name, digest in _recorded(folder).items()
-        if (folder / name).exists() and atomic.sha256(folder / name) != digest
+        if (folder / name).exists() and sha256(folder / name) != digest
     ]
 
 
@@ -79,7 +80,7 @@ def _fill(stage: Path, result: Result, files: dict[str, Callable[[Path], object]
         (stage / name).parent.mkdir(exist_ok=True)
         files[name](stage / name)
         atomic.flush(stage / name)
-        return atomic.sha256(stage / name)
+        return sha256(stage / name)
 
     started = time.perf_counter()
     with ThreadPoolExecutor(max_workers=4) as pool:
@@ -106,7 +107,7 @@ def _finish_replacing(folder: Path) -> None:
             (folder / RECORD).replace(retired / RECORD)
         if (retired / RECORD).exists():
             for name, digest in _recorded(retired).items():
-                if (folder / name).exists() and atomic.sha256(folder / name) == digest:
+                if (folder / name).exists() and sha256(folder / name) == digest:
                     (folder / name).unlink()
             (retired / RECORD).unlink()
         for name in (*_recorded(ready), RECORD):

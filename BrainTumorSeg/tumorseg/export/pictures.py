@@ -7,8 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import Image
 
+from tumorseg.boxes import bounding_box, grown
 from tumorseg.export.contents import Contents
-from tumorseg.measure.grid import Grid, bounding_box, grown
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.terminology import COLOURS
 from tumorseg.options import ATLAS_SPACE
 from tumorseg.sequences import Sequence

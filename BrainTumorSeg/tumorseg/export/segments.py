@@ -5,7 +5,8 @@ import re
 import numpy as np
 import SimpleITK as sitk
 
-from tumorseg.measure.grid import Grid, bounding_box
+from tumorseg.boxes import bounding_box
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.named_segments import Segment
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.measure.terminology import COLOURS, slicer_terminology

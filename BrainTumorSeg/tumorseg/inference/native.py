@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
+from tumorseg.boxes import Box, bounding_box, grown
 from tumorseg.inference.ensemble import Prediction
 from tumorseg.inference.postprocess import LIMITS, NO_LIMITS, THRESHOLD, Component, postprocess
-from tumorseg.measure.grid import Box, Grid, bounding_box, grown
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.lesions import Candidate, locate
 from tumorseg.measure.placement import Placement
 from tumorseg.measure.segmentation import Segmentation

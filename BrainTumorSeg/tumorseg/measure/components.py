@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from tumorseg.measure.grid import Box, bounding_box
+from tumorseg.boxes import Box, bounding_box
 
 
 def label_components(mask: np.ndarray) -> tuple[np.ndarray, list[Box]]:

@@ -1,4 +1,4 @@
-"""Where an array's voxels lie in the patient, and the boxes that keep work small."""
+"""Where an array's voxels lie in the patient."""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import SimpleITK as sitk
 
-Box = tuple[slice, ...]
+from tumorseg.boxes import Box, corner
+
 LATTICE_TOLERANCE = 0.05
 """In voxels. Headers store geometry in single precision, or as short decimal text."""
 
@@ -114,35 +115,3 @@ class Grid:
             and np.allclose(corners, corners.round(), atol=LATTICE_TOLERANCE)
             and np.all((corners > -0.5) & (corners < np.array(self.shape) - 0.5))
         )
-
-
-def bounding_box(mask: np.ndarray) -> Box:
-    """The smallest box around the set voxels; an empty box if there are none."""
-    slices = _span(mask.any(axis=(1, 2)))
-    shadow = np.asarray(mask[slices].any(axis=0))
-    return slices, _span(shadow.any(axis=1)), _span(shadow.any(axis=0))
-
-
-def grown(box: Box, voxels: int, shape: tuple[int, ...]) -> Box:
-    """The box with a margin, as far as the array goes."""
-    return tuple(
-        slice(*np.clip([side.start - voxels, side.stop + voxels], 0, length).tolist())
-        for side, length in zip(box, shape, strict=True)
-    )
-
-
-def enclosing(boxes: list[Box]) -> Box:
-    return tuple(
-        slice(min(side.start for side in sides), max(side.stop for side in sides))
-        for sides in zip(*boxes, strict=True)
-    )
-
-
-def corner(box: Box) -> np.ndarray:
-    """The index of the box's first voxel."""
-    return np.array([side.start for side in box])
-
-
-def _span(line: np.ndarray | np.bool_) -> slice:
-    found = np.flatnonzero(line)
-    return slice(int(found[0]), int(found[-1]) + 1) if found.size else slice(0, 0)

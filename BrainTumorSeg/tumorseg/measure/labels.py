@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tumorseg.boxes import bounding_box
 from tumorseg.errors import InputError
-from tumorseg.measure.grid import bounding_box
 from tumorseg.regions import Region
 
 Masks = dict[Region, np.ndarray]

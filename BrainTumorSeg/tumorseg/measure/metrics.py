@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tumorseg.boxes import bounding_box, corner, enclosing, grown
 from tumorseg.measure.components import components, label_components
-from tumorseg.measure.grid import bounding_box, corner, enclosing, grown
 from tumorseg.measure.outline import Outline
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.regions import Region

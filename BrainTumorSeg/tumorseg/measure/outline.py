@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tumorseg.measure.grid import Box, bounding_box, corner
+from tumorseg.boxes import Box, bounding_box, corner
 from tumorseg.measure.surfels import surfel_areas_mm2
 
 SHARE = 0.95

@@ -4,8 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
+from tumorseg.boxes import bounding_box, grown
 from tumorseg.errors import InputError
-from tumorseg.measure.grid import Grid, bounding_box, grown
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.placement import Placement
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.options import ATLAS_SPACE

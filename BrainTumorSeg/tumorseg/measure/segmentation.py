@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import SimpleITK as sitk
 
-from tumorseg.measure.grid import Grid, bounding_box, enclosing, grown
+from tumorseg.boxes import bounding_box, enclosing, grown
+from tumorseg.measure.grid import Grid
 from tumorseg.measure.labels import BRATS_2023, Masks, to_labels, to_masks
 from tumorseg.measure.terminology import CAVITY
 from tumorseg.regions import Region

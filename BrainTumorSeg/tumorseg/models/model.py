@@ -1,22 +1,16 @@
 """A model: its description, and weights that are read only when a back end asks for them."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tumorseg.errors import InputError
+from tumorseg.hashes import sha256
 from tumorseg.models.spec import ModelSpec
 
 if TYPE_CHECKING:
     from torch import nn
-
-
-def sha256(path: Path) -> str:
-    """The file's SHA-256, in hexadecimal."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass(frozen=True, eq=False)

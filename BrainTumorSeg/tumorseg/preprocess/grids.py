@@ -3,7 +3,8 @@
 import numpy as np
 import SimpleITK as sitk
 
-from tumorseg.measure.grid import Grid, bounding_box, grown
+from tumorseg.boxes import bounding_box, grown
+from tumorseg.measure.grid import Grid
 
 
 def like(array: np.ndarray, grid: sitk.Image) -> sitk.Image:

@@ -1,5 +1,7 @@
 """Answer requests in turn, until the input ends."""
 
+import ctypes
+import sys
 import traceback
 from collections.abc import Iterable
 from typing import Any, BinaryIO
@@ -22,9 +24,17 @@ def serve(lines: Iterable[bytes], replies: BinaryIO) -> None:
             kind, arguments = protocol.decode(line)
             if kind not in REQUESTS:
                 raise InputError(f"a request is one of {', '.join(REQUESTS)}, not {kind!r}")
-            reply("result", value=REQUESTS[kind](progress, **arguments))
+            value = REQUESTS[kind](progress, **arguments)
+            _return_memory()
+            reply("result", value=value)
         except (InputError, OSError) as error:
             reply("error", message=str(error))
         except Exception as error:
             traceback.print_exc()
             reply("error", message=f"{type(error).__name__}: {error}")
+
+
+def _return_memory() -> None:
+    """glibc keeps what was freed, and this process idles beside Slicer for hours."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
