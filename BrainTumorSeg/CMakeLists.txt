@@ -93,6 +93,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/export/segments.py
   tumorseg/export/tables.py
   tumorseg/exporting.py
+  tumorseg/hashes.py
   tumorseg/inference/__init__.py
   tumorseg/inference/backend.py
   tumorseg/inference/compiled.py
@@ -223,6 +224,12 @@ set(MODULE_PYTHON_RESOURCES
   tumorseg/export/templates/report.html
   tumorseg/models/builtin/brain/fold_0.safetensors
   tumorseg/models/builtin/brain/model.json
+  tumorseg/models/builtin/mednext/fold_0.safetensors
+  tumorseg/models/builtin/mednext/model.json
+  tumorseg/models/builtin/nnunet/fold_0.safetensors
+  tumorseg/models/builtin/nnunet/model.json
+  tumorseg/models/builtin/sequence/fold_0.safetensors
+  tumorseg/models/builtin/sequence/model.json
   tumorseg/preprocess/template/brain.nii.gz
   tumorseg/preprocess/template/flair.nii.gz
   tumorseg/preprocess/template/t1.nii.gz

@@ -123,7 +123,7 @@ def _add_brain(mask: np.ndarray, grid: Grid, inside: np.ndarray, coarse: Grid) -
     for segments, voxels in ((brain, mask), (surface, inside)):
         segments.add(BRAIN, look_of(BRAIN))
         segments.write({BRAIN: voxels})
-    brain.node.GetDisplayNode().SetOpacity2DFill(0.25)
+    brain.node.GetDisplayNode().SetOpacity2DFill(0.12)
     surface.node.GetDisplayNode().SetVisibility2D(False)
     surface.node.GetDisplayNode().SetOpacity3D(0.15)
     surface.node.CreateClosedSurfaceRepresentation()

@@ -175,17 +175,20 @@ class Session(slicer.util.VTKObservationMixin):
                 self._prepared = facts["prepared"]
             yield from self.engine.ask("predict", (start, 0.97), **request, **masks, output=output)
             yield Status(_("Showing the result"), 0.97)
-            record = add_result(self.study.record.get("name") or _("Tumour"), output, self._files)
-        record.set(**facts, brain_edited=brain_of is not None)
-        if brain_of and brain_of.revision == revision:
-            brain_of.record.set(brain_edited=False)  # that work lives on in the new result
-        return self._take(record)
+            if brain_of and brain_of.revision == revision:
+                brain_of.record.set(brain_edited=False)  # that work lives on in the new result
+            return self._take(output, facts | {"brain_edited": brain_of is not None})
 
-    def _take(self, record: Record) -> SceneResult:
+    def _take(self, output: Path, facts: dict[str, Any]) -> SceneResult:
         """A new result replaces only those that hold nobody's work."""
-        self.study.copy(Record.settings(), record)
         for result in [result for result in self.results if not result.edited]:
             self._remove(result)
+        name = self.study.record.get("name") or _("Tumour")
+        if self.results:
+            name = _("{name}, run {number}").format(name=name, number=len(self.results) + 1)
+        record = add_result(name, output, self._files)
+        record.set(**facts)
+        self.study.copy(Record.settings(), record)
         self.follow_scene()
         self.select(self.results[-1])
         return self.results[-1]

@@ -21,7 +21,7 @@ from tumorseg.protocol import segmentation_from_json
 from tumorseg.regions import assessable
 from tumorseg.sequences import GRID_PREFERENCE, Sequence
 
-VALUES = ("name", "folder", "series", "warnings", "labels", "reference_space")
+VALUES = ("name", "folder", "study", "series", "warnings", "labels", "reference_space")
 LINKS = (*(f"input-{sequence}" for sequence in Sequence), "reference")
 
 
@@ -68,17 +68,20 @@ class ChosenStudy:
     def images(self) -> dict[Sequence, sitk.Image]:
         return {name: image_of(in_world(volume)) for name, volume in self.volumes.items()}
 
-    def inspect(self, folder: Path) -> Job[dict[str, Any]]:
+    def inspect(self, folder: Path, study: int | None = None) -> Job[dict[str, Any]]:
         """What `open` takes. It changes nothing, so a wrong folder costs no open study."""
-        return (yield from self._engine.ask("inspect", folder=folder))
+        return (yield from self._engine.ask("inspect", folder=folder, study=study))
 
     def open(self, found: dict[str, Any]) -> Job[list[str]]:
         """Load a folder's sequences, and any segmentation that lies with them. Gives warnings."""
+        if "studies" in found:
+            listed = "; ".join(found["studies"])
+            raise JobError(_("The folder holds several studies: {listed}").format(listed=listed))
         self.take(None)
         self.record.set(
-            automatic=False, **{key: found[key] for key in ("name", "folder", "series")}
+            automatic=False, **{key: found[key] for key in ("name", "folder", "study", "series")}
         )
-        warnings = yield from self.load(folder=found["folder"])
+        warnings = yield from self.load(folder=found["folder"], study=found["study"])
         self.record.set(warnings=warnings)
         try:
             if found["reference"]:
@@ -103,7 +106,9 @@ class ChosenStudy:
     def load_series(self, sequence: Sequence, number: int) -> Job[None]:
         """Choose another of the folder's series."""
         record = self.record
-        warnings = yield from self.load(folder=record.get("folder"), series={sequence: number})
+        warnings = yield from self.load(
+            folder=record.get("folder"), study=record.get("study"), series={sequence: number}
+        )
         kept = [
             old for old in record.get("warnings", []) if not old.startswith(f"{sequence.label}:")
         ]

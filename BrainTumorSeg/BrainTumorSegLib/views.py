@@ -18,7 +18,7 @@ from BrainTumorSegLib.layouts import (
 from BrainTumorSegLib.volumes import FLIP, Node
 from tumorseg.sequences import Sequence
 
-FIELD_OF_VIEW_MM = 190.0
+FIELD_OF_VIEW_MM = 210.0
 OVERLAY_OPACITY = 0.7
 
 

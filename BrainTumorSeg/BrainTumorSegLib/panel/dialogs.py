@@ -22,6 +22,17 @@ def choose_file(title: str) -> Path | None:
     return _remembered(qt.QFileDialog.getOpenFileName(parent, title, _last_folder()))
 
 
+def choose_item(question: str, items: list[str]) -> int | None:
+    dialog = qt.QInputDialog(slicer.util.mainWindow())
+    numbered = [f"{number}. {item}" for number, item in enumerate(items, 1)]
+    dialog.setWindowTitle("BrainTumorSeg")
+    dialog.setLabelText(question)
+    dialog.setComboBoxItems(numbered)
+    number = numbered.index(dialog.textValue()) if dialog.exec_() else None
+    dialog.deleteLater()
+    return number
+
+
 def open_in_browser(path: Path) -> None:
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 

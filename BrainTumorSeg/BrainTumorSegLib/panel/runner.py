@@ -63,7 +63,7 @@ class Runner:
                     self.tell(outcome)
         except Exception as error:
             self._stop()
-            self.tell(str(error) or type(error).__name__, failed=True)
+            self.tell(in_panel_words(str(error)) or type(error).__name__, failed=True)
             if not isinstance(error, JobError | InputError | OSError):
                 logging.exception("BrainTumorSeg failed")
         self._changed()
@@ -81,6 +81,20 @@ class Runner:
         left = time_left(*self._reached, elapsed_s)
         self._ui.progressBar.setFormat(left or "%p%")
         say(self._ui.statusLabel, status.stage[:1].upper() + status.stage[1:])
+
+
+def in_panel_words(message: str) -> str:
+    """The engine names the command line's options, where the panel has controls."""
+    for option, words in {
+        "give --trust-names": _("tick “Go on if an image looks like another sequence”"),
+        "leave out --registration none": _("switch on “Registration”"),
+        "--brain-extraction": _("“Brain extraction”"),
+        "with --t1, --t1c, --t2 or --flair": _("under “Sequences”"),
+        "with --reference-space": _("under “Reference drawn on”"),
+        "with --labels": _("under “Labels”"),
+    }.items():
+        message = message.replace(option, words)
+    return message
 
 
 def time_left(fraction: float, reached_s: float, elapsed_s: float) -> str:

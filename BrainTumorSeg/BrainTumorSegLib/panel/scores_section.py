@@ -6,6 +6,7 @@ from slicer.i18n import tr as _
 from slicer.i18n import translate
 
 from BrainTumorSegLib.looks import look_of
+from BrainTumorSegLib.panel.runner import in_panel_words
 from BrainTumorSegLib.panel.section import Section
 from BrainTumorSegLib.panel.widgets import fill_table, say, set_up_table
 from BrainTumorSegLib.scene_result import SceneResult
@@ -30,7 +31,7 @@ class ScoresSection(Section):
             scores = result.scores()
             notes = _reference_notes(result, scores)
         except InputError as error:
-            reason = str(error).replace("with --reference-space", _("under “Drawn on”"))
+            reason = in_panel_words(str(error))
             scores, notes = {}, [_("No scores: {reason}.").format(reason=reason)]
         volumes_ml, changes = result.volumes_ml(), _changes(result)
         table = self.ui.scoresTable

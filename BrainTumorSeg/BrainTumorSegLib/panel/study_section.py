@@ -93,7 +93,11 @@ class StudySection(Section):
             self.runner.start(self.study.inspect(folder), self._open)
 
     def _open(self, found: dict[str, Any]) -> None:
-        if self.panel.close_study():
+        if "studies" in found:
+            number = dialogs.choose_item(_("This folder holds several studies."), found["studies"])
+            if number is not None:
+                self.runner.start(self.study.inspect(found["folder"], number), self._open)
+        elif self.panel.close_study():
             self.runner.start(self.study.open(found), self._opened)
 
     def _opened(self, warnings: list[str]) -> str:

@@ -59,7 +59,8 @@ def test_every_name_from_slicer_exists(api):
     wrapped_vtk = {name for name in dir(slicer) if name.startswith("vtk")}
     assert used_on("slicer") - wrapped_vtk - ADDED_AT_RUN_TIME - set(api["qt_classes"]) == set()
     kinds = ("properties", "methods", "decorator_methods", "signals")
-    assert used_on("slicer.app") - members(api, "qSlicerApplication", *kinds) == set()
+    known = members(api, "qSlicerApplication", *kinds) | set(dir(QtWidgets.QApplication))
+    assert used_on("slicer.app") - known == set()
     assert used_on("database") - members(api, "ctkDICOMDatabase", "methods") == set()
     assert used_on("ctk") - set(api["qt_classes"]) == set()
     assert used_on("qt") - set(vars(qt)) == set()

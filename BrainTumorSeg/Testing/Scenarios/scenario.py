@@ -33,7 +33,7 @@ from BrainTumorSeg import BrainTumorSegWidget  # noqa: E402
 from BrainTumorSegLib.layouts import view_tag  # noqa: E402
 from BrainTumorSegLib.panel import dialogs  # noqa: E402
 from BrainTumorSegLib.volumes import FLIP, ijk_to_ras  # noqa: E402
-from tumorseg.measure.grid import bounding_box  # noqa: E402
+from tumorseg.boxes import bounding_box  # noqa: E402
 from tumorseg.sequences import Sequence  # noqa: E402
 
 try:

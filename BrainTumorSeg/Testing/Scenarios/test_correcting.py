@@ -151,7 +151,7 @@ class Correcting(Scenario):
         load_volume(demo_study() / "seg.nii.gz", "expert-seg")
         self.wait()
         self.pick(self.ui.referenceCombo, "coarse")
-        self.assertIn("say which under “Drawn on”", self.ui.notesLabel.text)
+        self.assertIn("say which under “Reference drawn on”", self.ui.notesLabel.text)
         for name, tolerance in (("coarse", 0.04), ("turned", 0), ("expert-seg", 0)):
             self.pick(self.ui.referenceCombo, name)
             self.pick(self.ui.spaceCombo, "T1c")

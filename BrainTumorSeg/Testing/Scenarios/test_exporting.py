@@ -181,6 +181,7 @@ class Exporting(Scenario):
             counts = slicer.mrmlScene.GetNumberOfNodes(), tree.GetNumberOfItems()
             states.append((*counts, files, children(os.getpid()), children(engine)))
             memory_mb.append([resident_mb(pid) for pid in (os.getpid(), engine)])
+        print("Resident MB of Slicer and of the engine:", np.round(memory_mb).tolist())
         self.assertEqual(states, states[:1] * 10)
         self.assertEqual(states[0][3:], ([engine], []))
         # A study holds some 100 MB in each process, so one leaked study would show.

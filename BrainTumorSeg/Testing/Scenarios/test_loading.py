@@ -1,6 +1,7 @@
 """Choosing a study, and the panel before any run."""
 
 import shutil
+from unittest import mock
 
 from scenario import Scenario, demo_study, slicer
 
@@ -11,6 +12,7 @@ import SimpleITK as sitk
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
+from BrainTumorSegLib.panel import dialogs
 from BrainTumorSegLib.volumes import FLIP, add_volume
 from tumorseg.measure.grid import Grid
 from tumorseg.models.listing import choices
@@ -87,6 +89,25 @@ class Loading(Scenario):
         self.press(self.ui.folderButton, choosing=empty)
         self.assertIn("holds no NIfTI", self.status)
         self.assertEqual(self.shown()[1], "t1c.nii.gz")
+
+    def test_a_folder_with_several_studies_asks_which(self):
+        for patient, file in (("adams", "flair.nii.gz"), ("baker", "t2.nii.gz")):
+            (self.folder / patient).mkdir()
+            shutil.copy(demo_study() / file, self.folder / patient)
+
+        def answer():
+            dialog = slicer.app.activeModalWidget()
+            self.assertEqual(list(dialog.comboBoxItems()), ["1. adams, FLAIR", "2. baker, T2"])
+            dialog.setTextValue("2. baker, T2")
+            dialog.accept()
+
+        def choose_item(question, items, real=dialogs.choose_item):
+            qt.QTimer.singleShot(0, answer)
+            return real(question, items)
+
+        with mock.patch.object(dialogs, "choose_item", choose_item):
+            self.press(self.ui.folderButton, choosing=self.folder)
+        self.assertEqual(self.shown(), ["None", "None", "t2.nii.gz", "None"])
 
     def test_a_curved_parent_transform_is_applied_to_a_copy(self):
         """Slicer's DICOM import adds one where slices are unevenly spaced."""

@@ -180,13 +180,12 @@ class Running(Scenario):
 
     @slow
     def test_a_full_size_nnunet_and_a_mednext_b_run_as_one_ensemble(self):
-        write = (
-            "from benchmarks.stand_ins import *; full_size_nnunet(Path(sys.argv[1], 'big-unet'))"
-        )
-        write += "; mednext_b5(Path(sys.argv[1], 'mednext-b'))"
-        command = [PYTHON, "-c", f"import sys; from pathlib import Path; {write}", self.folder]
-        subprocess.run(command, cwd=TESTING.parents[1], env=child_environment(), check=True)
-        for name in ("big-unet", "mednext-b"):
+        for name, writer in (("big-unet", "full_size_nnunet"), ("mednext-b", "mednext_b5")):
+            (self.folder / name).mkdir()
+            code = "import sys, pathlib; from benchmarks import stand_ins; "
+            code += f"stand_ins.{writer}(pathlib.Path(sys.argv[1]))"
+            command = [PYTHON, "-c", code, self.folder / name]
+            subprocess.run(command, cwd=TESTING.parents[1], env=child_environment(), check=True)
             self.press(self.ui.modelFolderButton, choosing=self.folder / name)
         for row in (0, 1):
             self.ui.modelsTable.item(row, 0).setCheckState(qt.Qt.Unchecked)

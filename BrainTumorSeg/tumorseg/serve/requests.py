@@ -8,6 +8,7 @@ from typing import Any
 import SimpleITK as sitk
 
 from tumorseg import pipeline, protocol
+from tumorseg.errors import InputError
 from tumorseg.evaluation import read_regions
 from tumorseg.measure.grid import Grid
 from tumorseg.options import Options
@@ -17,47 +18,69 @@ from tumorseg.sequences import Sequence
 from tumorseg.serve.export import export
 from tumorseg.study.checks import checked, require_distinct
 from tumorseg.study.finding import find_study
+from tumorseg.study.grouping import FoundStudy, group
 from tumorseg.study.loading import Study, load_study
 from tumorseg.study.naming import Naming
 from tumorseg.study.reading import read_image
+from tumorseg.study.scanning import scan
 
 Values = dict[str, Any]
 
 
-def inspect(progress: Progress, folder: str) -> Values:
-    """The study in a folder, from its headers. A series that is of no use has no title."""
+def inspect(progress: Progress, folder: str, study: int | None = None) -> Values:
+    """The study in a folder, from its headers; or `studies`, to choose one by its number."""
     progress("Looking through the folder", 0.0)
-    study = find_study(Path(folder))
+    try:
+        return _described(_find(folder, study)) | {"folder": folder, "study": study}
+    except InputError:
+        studies = _studies(folder) if study is None and Path(folder).is_dir() else []
+        if len(studies) < 2:
+            raise
+    return {"folder": folder, "studies": [_title(found) for found in studies]}
+
+
+def _studies(folder: str) -> list[FoundStudy]:
+    return group(scan(Path(folder)), Path(folder))
+
+
+def _find(folder: str, study: int | None) -> FoundStudy:
+    return find_study(Path(folder)) if study is None else _studies(folder)[study]
+
+
+def _title(study: FoundStudy) -> str:
+    named = (name.label for name in Sequence if any(s.sequence is name for s in study.series))
+    return ", ".join(filter(None, (study.name, study.series[0].identity.date, *named)))
+
+
+def _described(study: FoundStudy) -> Values:
+    """A series that is of no use has no title."""
     usable = [not s.problem and (s.sequence or not s.naming.other) for s in study.series]
     titles = [s.title if fit else None for s, fit in zip(study.series, usable, strict=True)]
-    return {"name": study.name, "folder": folder, "series": titles, "reference": study.reference}
+    return {"name": study.name, "series": titles, "reference": study.reference}
 
 
 def load(
     progress: Progress,
     target: str,
     folder: str | None = None,
+    study: int | None = None,
     series: dict[str, int] | None = None,
     files: dict[str, str] | None = None,
 ) -> Values:
     """Write images for the scene: a folder's best series, its numbered ones, or given files."""
     progress("Reading the images", 0.0)
-    found = find_study(Path(folder)) if folder else None
+    found = _find(folder, study) if folder else None
     if found and series:
         named = (replace(found.series[n], naming=Naming(Sequence(s))) for s, n in series.items())
         found = replace(found, series=tuple(named))
     given = {Sequence(name): Path(path) for name, path in (files or {}).items()}
-    study = load_study(found, given, looker())
+    loaded = load_study(found, given, looker())
     images = {}
-    for sequence, image in study.images.items():
+    for sequence, image in loaded.images.items():
         sitk.WriteImage(image, file := Path(target, f"{sequence}.nrrd"))
-        dicom_files = study.dicom_files.get(sequence, ())
-        images[sequence] = {
-            "file": file,
-            "title": study.titles[sequence],
-            "dicom_files": dicom_files,
-        }
-    return {"images": images, "warnings": study.warnings}
+        title, dicom_files = loaded.titles[sequence], loaded.dicom_files.get(sequence, ())
+        images[sequence] = {"file": file, "title": title, "dicom_files": dicom_files}
+    return {"images": images, "warnings": loaded.warnings}
 
 
 def reference(progress: Progress, path: str, target: str, labels: str | None) -> Values | None:

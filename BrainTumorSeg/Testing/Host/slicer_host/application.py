@@ -8,6 +8,7 @@ import types
 from pathlib import Path
 
 import slicer
+import vtk
 from PySide6 import QtCore, QtGui, QtWidgets
 
 from slicer_host import scripted
@@ -41,6 +42,11 @@ class qSlicerApplication(QtWidgets.QApplication):
 
     def startupEnvironment(self):
         return QtCore.QProcessEnvironment.systemEnvironment()
+
+    def processEvents(self):
+        """With the deletions that a running event loop would get round to."""
+        super().processEvents()
+        self.sendPostedEvents(None, QtCore.QEvent.DeferredDelete)
 
     def testingEnabled(self):
         return True
@@ -95,6 +101,7 @@ def _make_scene(application_logic):
     application_logic.SetHomeDirectory(slicer.app.temporaryPath)
     application_logic.SetShareDirectory("share")
     application_logic.SetTemporaryPath(slicer.app.temporaryPath)
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_from_hierarchy)
     slicer.modules = types.SimpleNamespace()
     for name, kind in LOGICS.items():
         logic = kind()
@@ -104,6 +111,15 @@ def _make_scene(application_logic):
         if name != "Terminologies":
             logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda it=logic: it))
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_from_hierarchy(scene, event, node):
+    """What Slicer's qSlicerSubjectHierarchyPluginLogic does."""
+    if node.IsA("vtkMRMLDisplayableNode") and not scene.IsClosing():
+        tree = scene.GetSubjectHierarchyNode()
+        if item := tree.GetItemByDataNode(node):
+            tree.RemoveItem(item, False, False)
 
 
 def _make_views(application_logic):

@@ -16,7 +16,7 @@ from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
 CLASSES = (
     *("Qt", "QColor", "QDesktopServices", "QFile", "QFileDialog", "QHeaderView", "QIcon", "QLabel"),
     *("QMessageBox", "QPixmap", "QPushButton", "QSettings", "QTableWidgetItem", "QTimer", "QUrl"),
-    "QVBoxLayout",
+    *("QInputDialog", "QVBoxLayout"),
 )
 
 
@@ -67,7 +67,7 @@ class Wrapped:
             return wrap(self._target.property(found.name()))
         if name.startswith("_") or name == "connect":
             raise AttributeError(name)
-        return _member(getattr(self._target, name))
+        return _member(getattr(self._target, "exec" if name == "exec_" else name))
 
     def __setattr__(self, name, value):
         found = _property(self._target, name)
