@@ -88,7 +88,9 @@ class Tumour(slicer.util.VTKObservationMixin):
         self._pending = False
         self._drawn: set[Region] = set()
         self._overwriting = False
-        self._counts = {r: np.count_nonzero(self._masks[r][self._box]) for r in self.regions}
+        self._counts: dict[Region, Any] = {
+            r: np.count_nonzero(self._masks[r][self._box]) for r in self.regions
+        }
 
     def _nested(self, before: dict, after: dict) -> dict[Any, np.ndarray]:
         cavity = after[CAVITY]
