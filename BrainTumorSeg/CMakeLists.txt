@@ -223,12 +223,13 @@ set(MODULE_PYTHON_RESOURCES
   tumorseg/export/templates/page.html
   tumorseg/export/templates/report.html
   tumorseg/models/builtin/brain/fold_0.safetensors
+  tumorseg/models/builtin/brain/loss.png
   tumorseg/models/builtin/brain/model.json
-  tumorseg/models/builtin/mednext/fold_0.safetensors
-  tumorseg/models/builtin/mednext/model.json
   tumorseg/models/builtin/nnunet/fold_0.safetensors
+  tumorseg/models/builtin/nnunet/loss.png
   tumorseg/models/builtin/nnunet/model.json
   tumorseg/models/builtin/sequence/fold_0.safetensors
+  tumorseg/models/builtin/sequence/loss.png
   tumorseg/models/builtin/sequence/model.json
   tumorseg/preprocess/template/brain.nii.gz
   tumorseg/preprocess/template/flair.nii.gz
@@ -240,7 +241,6 @@ set(MODULE_PYTHON_RESOURCES
   tumorseg/training/recipes/builtin-mednext.toml
   tumorseg/training/recipes/builtin-nnunet.toml
   tumorseg/training/recipes/builtin-sequence.toml
-  tumorseg/training/recipes/finetune-mednext.toml
   tumorseg/training/recipes/finetune-nnunet.toml
   tumorseg/training/recipes/maani-b.toml
   tumorseg/training/recipes/maani-l.toml

@@ -40,7 +40,7 @@ def _span(mask: np.ndarray, across: tuple[int, ...]) -> slice:
 def grown(box: Box, margin: int, shape: Shape) -> Box:
     """The box with a margin, as far as an array of this shape allows."""
     return tuple(
-        slice(max(side.start - margin, 0), min(side.stop + margin, limit))
+        slice(*(min(max(end, 0), limit) for end in (side.start - margin, side.stop + margin)))
         for side, limit in zip(box, shape, strict=True)
     )
 

@@ -21,14 +21,12 @@ from tumorseg.study.loading import load_study
 
 CONDITIONS: dict[str, tuple[str, tuple[str, ...], dict[str, Any]]] = {
     "default": ("val", (), {}),
-    "nnunet": ("val", (), {"models": ["builtin-nnunet"]}),
-    "mednext": ("val", (), {"models": ["builtin-mednext"]}),
-    "no-t1": ("val", ("t1",), {}),
+    "no-t1": ("val", ("t1",), {"trust_names": True}),
     "no-t2": ("val", ("t2",), {}),
     "no-t1c": ("val", ("t1c",), {}),
     "no-flair": ("val", ("flair",), {}),
     "flair-alone": ("val", ("t1", "t1c", "t2"), {}),
-    "t1c-alone": ("val", ("t1", "t2", "flair"), {}),
+    "t1c-alone": ("val", ("t1", "t2", "flair"), {"trust_names": True}),
     "skull-builtin": ("in_skulls", (), {"brain_extraction": "builtin"}),
     "skull-none": ("in_skulls", (), {"brain_extraction": "none"}),
     "pasted": ("in_ms03", (), {}),

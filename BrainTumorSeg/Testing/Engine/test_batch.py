@@ -121,7 +121,7 @@ def test_a_finished_study_is_reused(again):
 def test_inputs_and_options_decide_reuse(again):
     digests = [inputs_digest(again())]
     digests += [inputs_digest(again(quality="balanced")), inputs_digest(again(postprocess=False))]
-    digests.append(inputs_digest(again(models=("builtin-nnunet",))))
+    digests.append(inputs_digest(again(models=("builtin-brain",))))
     folder = again().study.folder
     for name in ("flair.nii.gz", "seg.nii.gz"):
         with (folder / name).open("ab") as file:

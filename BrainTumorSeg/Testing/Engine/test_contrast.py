@@ -43,8 +43,14 @@ def test_two_doubts_make_a_swap():
     assert judge({T1: plain, T1C: enhanced}) == judge({T1: plain, T1C: plain}) == ()
 
 
+def test_a_faint_t1c_beside_a_t1_draws_a_warning_and_a_plain_one_stops():
+    plain = looks(0.98, 0.01, 0.005, 0.005)
+    assert judge({T1: plain, T1C: looks(0.92, 0.06, 0.01, 0.01)}) == (NO_CONTRAST,)
+    assert refused({T1: plain, T1C: plain})
+
+
 def test_a_lone_t1c_needs_less_doubt():
-    assert refused({T1C: looks(0.75, 0.23, 0.01, 0.01)})
+    assert refused({T1C: looks(0.82, 0.16, 0.01, 0.01)})
     assert judge({T1C: looks(0.6, 0.38, 0.01, 0.01)}) == (NO_CONTRAST,)
 
 

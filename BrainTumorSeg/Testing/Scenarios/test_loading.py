@@ -1,5 +1,6 @@
 """Choosing a study, and the panel before any run."""
 
+import os
 import shutil
 from unittest import mock
 
@@ -15,6 +16,7 @@ from vtk.util.numpy_support import numpy_to_vtk
 from BrainTumorSegLib.panel import dialogs
 from BrainTumorSegLib.volumes import FLIP, add_volume
 from tumorseg.measure.grid import Grid
+from tumorseg.models.home import BUILTIN
 from tumorseg.models.listing import choices
 
 GRID = Grid((8, 8, 8), (20.0, 20.0, 20.0))
@@ -142,10 +144,20 @@ class Loading(Scenario):
         self.assertEqual(self.column(table, 1), [choice.licence for choice in listed])
         self.assertIn("not a medical device", self.ui.noticeLabel.text)
         self.assertIn(listed[0].population.rstrip("."), self.ui.noticeLabel.text)
-        table.item(1, 0).setCheckState(qt.Qt.Unchecked)
-        self.assertEqual(self.session.options.models, ("builtin-nnunet",))
         table.item(0, 0).setCheckState(qt.Qt.Unchecked)
         self.assertEqual(table.item(0, 0).checkState(), qt.Qt.Checked, "one model must stay")
+
+    def test_ticked_models_make_the_ensemble(self):
+        self.enterContext(mock.patch.dict(os.environ, TUMORSEG_HOME=str(self.folder)))
+        shutil.copytree(BUILTIN / "nnunet", self.folder / "models" / "ours")
+        self.add("t1c")
+        self.panel.refresh()
+        table = self.ui.modelsTable
+        row = self.column(table, 0).index("ours")
+        table.item(row, 0).setCheckState(qt.Qt.Checked)
+        self.assertEqual(self.session.options.models, ("builtin-nnunet", "ours"))
+        table.item(0, 0).setCheckState(qt.Qt.Unchecked)
+        self.assertEqual(self.session.options.models, ("ours",))
 
     def test_the_sample_case_is_registered(self):
         (source,) = slicer.modules.sampleDataSources["BrainTumorSeg"]

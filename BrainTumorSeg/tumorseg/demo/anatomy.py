@@ -16,6 +16,7 @@ SIGNAL = {  # in T1, T1c, T2 and FLAIR, where the brain's typical tissue is 100
     "grey": (88, 95, 112, 112),
     "fluid": (38, 45, 230, 35),
     "dura": (50, 120, 70, 50),
+    "vessel": (60, 260, 70, 60),
     "bone": (14, 14, 10, 10),
     "marrow": (110, 105, 70, 75),
     "muscle": (75, 90, 45, 55),
@@ -75,6 +76,7 @@ def _brain(
         ("white", inside),
         ("grey", inside & ((from_sulcus < 0.6) | (depth_mm < 4))),
         ("fluid", inside & (from_sulcus < 0.1) | ventricles),
+        ("vessel", inside & (from_sulcus < 0.15) & (abs(_waves(inside.shape, 7, random)) < 0.15)),
     ]
 
 

@@ -24,9 +24,9 @@ class Limits:
 
 
 LIMITS = {
-    Region.WT: Limits(volume_mm3=500, confidence=0.1, largest=10),
-    Region.TC: Limits(volume_mm3=150, confidence=0.1, largest=10),
-    Region.ET: Limits(volume_mm3=100, confidence=0.1, largest=10),
+    Region.WT: Limits(volume_mm3=500, confidence=0.75, largest=10),
+    Region.TC: Limits(volume_mm3=150, confidence=0.7, largest=10),
+    Region.ET: Limits(volume_mm3=100, confidence=0.65, largest=10),
 }
 NO_LIMITS = dict.fromkeys(Region, Limits())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tumorseg.models.spec import read_json
 
 BUILTIN = Path(__file__).parent / "builtin"
-ENSEMBLE = ("builtin-nnunet", "builtin-mednext")
+ENSEMBLE = ("builtin-nnunet",)
 """What the name `builtin` stands for."""
 FAILURE = "failed.txt"
 """In an installed model's folder: why it did not pass verification."""

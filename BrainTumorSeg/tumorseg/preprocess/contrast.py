@@ -19,8 +19,10 @@ from tumorseg.study.series import Series
 Opinion = dict[Sequence, float]
 """The probability of each sequence."""
 
-SURE, LIKELY = 0.9, 0.7
-SWAP_ODDS = 20
+SURE, LIKELY = 0.9, 0.8
+SURELY_PLAIN = 0.97
+"""A faintly enhanced T1c looks much like a T1, so beside a T1 this verdict needs more."""
+SWAP_ODDS = 4
 NO_CONTRAST = "T1c may have been acquired without contrast: enhancing tumour is then not shown"
 LEAST_BRAIN_ML = 500
 """The classifier knows only whole brains, and would name a phantom or a neck as readily."""
@@ -54,12 +56,13 @@ def check_contrasts(
 
 def judge(opinions: Mapping[Sequence, Opinion], trust_names: bool = False) -> tuple[str, ...]:
     """Where the classifier is unsure, a name stands."""
-    seen = {name: _sure(opinion) for name, opinion in opinions.items()} | _swapped(opinions)
+    seen = {name: _sure(opinion) for name, opinion in opinions.items()}
     # Taken for a T1c, a plain T1 would read as a tumour that does not enhance.
-    lone_t1c = Sequence.T1C in opinions and Sequence.T1 not in opinions
-    plain = opinions[Sequence.T1C][Sequence.T1] if lone_t1c else 0
-    if plain >= LIKELY:
-        seen[Sequence.T1C] = Sequence.T1
+    plain = opinions[Sequence.T1C][Sequence.T1] if Sequence.T1C in opinions else 0
+    stop_at, warn_at = (SURELY_PLAIN, SURE) if Sequence.T1 in opinions else (LIKELY, 0.5)
+    if plain > 0.5:
+        seen[Sequence.T1C] = Sequence.T1 if plain >= stop_at else None
+    seen |= _swapped(opinions)
     findings = tuple(
         f"the image given as {name.label} looks like a {other.label}"
         for name, other in seen.items()
@@ -69,7 +72,7 @@ def judge(opinions: Mapping[Sequence, Opinion], trust_names: bool = False) -> tu
         raise InputError(
             f"{', and '.join(findings)}; correct the names, or give --trust-names if they are right"
         )
-    return (*findings, NO_CONTRAST) if plain > 0.5 else findings
+    return (*findings, NO_CONTRAST) if plain > warn_at else findings
 
 
 def _swapped(opinions: Mapping[Sequence, Opinion]) -> dict[Sequence, Sequence]:

@@ -66,7 +66,8 @@ def train_members(
     progress: Progress,
 ) -> dict[str, History]:
     """Write the weights and then `model.json`. Returns each run's history by its name."""
-    planned, histories = phases(recipe), {}
+    planned = phases(recipe)
+    histories: dict[str, History] = {}
     runs = recipe.members * len(planned)
     for member in range(recipe.members):
         subjects, weights = cohort_of(member, cohort, recipe), _first_weights(recipe, member)
