@@ -43,7 +43,7 @@ def failure_of(name: str) -> str | None:
 
 
 def default_names() -> list[str]:
-    """What runs when no model is named: the built-in ensemble, unless the user chose otherwise."""
+    """What runs when no model is named: the built-in model, unless the user chose otherwise."""
     choice = home() / "default.json"
     return read_json(choice)["models"] if choice.is_file() else ["builtin"]
 
