@@ -168,6 +168,7 @@ class Exporting(Scenario):
     def test_ten_studies_leave_nothing_behind(self):
         require(Path("/proc/self/statm").exists(), "memory is read from /proc")
         states, memory_mb = [], []
+        others = set(children(os.getpid()))  # such as the resource tracker of an earlier test
         for _ in range(10):
             self.run_study(demo_study())
             self.edit()
@@ -183,7 +184,7 @@ class Exporting(Scenario):
             memory_mb.append([resident_mb(pid) for pid in (os.getpid(), engine)])
         print("Resident MB of Slicer and of the engine:", np.round(memory_mb).tolist())
         self.assertEqual(states, states[:1] * 10)
-        self.assertEqual(states[0][3:], ([engine], []))
+        self.assertEqual((set(states[0][3]), states[0][4]), (others | {engine}, []))
         # A study holds some 100 MB in each process, so one leaked study would show.
         growth_mb = np.min(memory_mb[7:], axis=0) - np.max(memory_mb[1:4], axis=0)
         self.assertLess(growth_mb.max(), 30, memory_mb)
