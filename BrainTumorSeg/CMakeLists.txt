@@ -222,12 +222,15 @@ set(MODULE_PYTHON_RESOURCES
   tumorseg/export/templates/page.css
   tumorseg/export/templates/page.html
   tumorseg/export/templates/report.html
+  tumorseg/models/builtin/brain/CARD.md
   tumorseg/models/builtin/brain/fold_0.safetensors
   tumorseg/models/builtin/brain/loss.png
   tumorseg/models/builtin/brain/model.json
+  tumorseg/models/builtin/nnunet/CARD.md
   tumorseg/models/builtin/nnunet/fold_0.safetensors
   tumorseg/models/builtin/nnunet/loss.png
   tumorseg/models/builtin/nnunet/model.json
+  tumorseg/models/builtin/sequence/CARD.md
   tumorseg/models/builtin/sequence/fold_0.safetensors
   tumorseg/models/builtin/sequence/loss.png
   tumorseg/models/builtin/sequence/model.json
