@@ -31,7 +31,7 @@ def on_apple_silicon() -> bool:
 def plan() -> str:
     """What `install` downloads and where it puts it, for the user to agree to."""
     return _(
-        "This downloads the installer uv and the engine's packages from pypi.org, Python {python} "
+        "This downloads the installer uv and the engine's packages from PyPI, Python {python} "
         "from Astral's builds, and PyTorch from pytorch.org: about 0.6 GB, or 3.5 GB with an "
         "NVIDIA graphics card.\n\nThey go to {folder}\n\n"
         "Slicer's own Python is not changed, and no patient data is sent."

@@ -86,7 +86,7 @@ class Running(Scenario):
         self.load("t1c", "flair")
         self.pick(self.ui.qualityCombo, "Exhaustive")
         pid = self.start()
-        self.wait(until=lambda: self.status.startswith("Segmenting"))
+        self.wait(until=lambda: self.status.startswith("Predicting"))
         self.press(self.ui.runButton)
         self.assertEqual(self.status, "Cancelled.")
         self.assertFalse(is_alive(pid))

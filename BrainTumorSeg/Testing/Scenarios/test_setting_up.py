@@ -53,7 +53,7 @@ class SettingUp(Scenario):
         self.questions.return_value = False
         self.press(self.ui.setupButton)
         plan = self.questions.call_args.args[0]
-        for fact in ("pypi.org", "GB", str(engine_home())):
+        for fact in ("PyPI", "GB", str(engine_home())):
             self.assertIn(fact, plan)
         self.assertFalse(engine_home().exists())
 
