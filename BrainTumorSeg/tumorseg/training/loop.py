@@ -13,7 +13,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from tumorseg.errors import InputError
 from tumorseg.progress import Progress
-from tumorseg.training.networks import Network, use_dense_kernels
+from tumorseg.training.networks import Network, side_multiple, use_dense_kernels
 from tumorseg.training.optimiser import has_fast_bfloat16, learning_rate, make_optimisers
 from tumorseg.training.recipe import Recipe
 from tumorseg.training.scenes import Cohort
@@ -60,7 +60,9 @@ class Trainer:
         average = get_ema_multi_avg_fn(recipe.average_decay)
         self.average = AveragedModel(self.network, multi_avg_fn=average, use_buffers=True)
         self.history = History()
-        self.halved = has_fast_bfloat16(device)
+        # On the CPU, bfloat16 convolutions over a grid of 2 x 2 x 2 can give garbage gradients.
+        is_sound = device.type == "cuda" or recipe.patch >= 4 * side_multiple(network)
+        self.halved = is_sound and has_fast_bfloat16(device)
         if self.halved:
             use_dense_kernels(self.network)
         self.forward = self._loss

@@ -11,8 +11,6 @@ from tumorseg.models.networks.mednext import SIZES, MedNeXt
 from tumorseg.models.networks.unet import UNet
 
 Network = UNet | MedNeXt
-SMALLEST_DENSE_SIDE = 8
-"""Smaller grids gain nothing, and on the CPU their dense bfloat16 gradients can be garbage."""
 
 
 def spelt_out(description: dict[str, Any]) -> dict[str, Any]:
@@ -69,8 +67,6 @@ def use_dense_kernels(network: Network) -> None:
 
 
 def _dense(conv: nn.Conv3d | nn.ConvTranspose3d, x: Tensor) -> Tensor:
-    if x.shape[-1] < SMALLEST_DENSE_SIDE:
-        return type(conv).forward(conv, x)  # type: ignore[arg-type]
     diagonal = conv.weight * torch.eye(conv.groups, device=x.device)[..., None, None, None]
     convolve = conv_transpose3d if conv.transposed else conv3d
     return convolve(x, diagonal, conv.bias, conv.stride, tuple(map(int, conv.padding)))
