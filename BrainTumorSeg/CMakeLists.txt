@@ -127,6 +127,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/measure/segmentation.py
   tumorseg/measure/surfels.py
   tumorseg/measure/terminology.py
+  tumorseg/memory.py
   tumorseg/models/__init__.py
   tumorseg/models/archives.py
   tumorseg/models/building.py

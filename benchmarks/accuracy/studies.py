@@ -1,8 +1,6 @@
 """The studies that the scores are taken on, made once in a work folder."""
 
 import csv
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +9,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.accuracy import composites
+from benchmarks.harness import unpack
 from tumorseg.study.cohort import find_studies
 from tumorseg.training.preparation import prepare_case, prepare_head
 from tumorseg.training.subject import Subject, is_subject, load_subject
@@ -32,8 +31,7 @@ class Studies:
     @cached_property
     def val(self) -> list[Path]:
         if not (self.work / "val").exists():
-            command = [sys.executable, self.data / "unpack.py", self.work, "val"]
-            subprocess.run(command, check=True, capture_output=True)
+            unpack("val", self.work)
         return sorted((self.work / "val").iterdir())
 
     @cached_property

@@ -1,10 +1,8 @@
 """One study of a batch, from its headers to its result folder. It runs in a worker."""
 
-import ctypes
 import glob
 import hashlib
 import json
-import platform
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +16,7 @@ from tumorseg.export.contents import Contents
 from tumorseg.export.folder import check_writable, edited_files
 from tumorseg.export.pictures import thumbnail
 from tumorseg.hashes import sha256
+from tumorseg.memory import return_memory
 from tumorseg.models.loading import load_models
 from tumorseg.preprocess.contrast import looker
 from tumorseg.progress import silent
@@ -36,13 +35,7 @@ def run_job(job: Job) -> Outcome:
     except Exception as error:
         return job.failed(f"{type(error).__name__}: {error}")
     finally:
-        _return_memory()
-
-
-def _return_memory() -> None:
-    """glibc keeps what was freed, so the heap would creep up with each study of a new shape."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+        return_memory()
 
 
 def inputs_digest(job: Job) -> str:

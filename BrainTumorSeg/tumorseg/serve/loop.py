@@ -1,13 +1,12 @@
 """Answer requests in turn, until the input ends."""
 
-import ctypes
-import sys
 import traceback
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 from tumorseg import protocol
 from tumorseg.errors import InputError
+from tumorseg.memory import return_memory
 from tumorseg.serve.requests import REQUESTS
 
 
@@ -25,16 +24,10 @@ def serve(lines: Iterable[bytes], replies: BinaryIO) -> None:
             if kind not in REQUESTS:
                 raise InputError(f"a request is one of {', '.join(REQUESTS)}, not {kind!r}")
             value = REQUESTS[kind](progress, **arguments)
-            _return_memory()
+            return_memory()
             reply("result", value=value)
         except (InputError, OSError) as error:
             reply("error", message=str(error))
         except Exception as error:
             traceback.print_exc()
             reply("error", message=f"{type(error).__name__}: {error}")
-
-
-def _return_memory() -> None:
-    """glibc keeps what was freed, and this process idles beside Slicer for hours."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
