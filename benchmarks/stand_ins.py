@@ -1,8 +1,11 @@
 """Models of the published sizes and layouts, for the network benchmark."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from benchmarks.harness import command, unpack
 
 FULL_SIZE = {
     "features_per_stage": [32, 64, 128, 256, 320, 320],
@@ -14,7 +17,8 @@ FULL_SIZE = {
     "norm_op_kwargs": {"eps": 1e-5, "affine": True},
     "nonlin_kwargs": {"inplace": True},
 }
-FOLD_NOISE = 0.1
+FOLDS_RECIPE = Path(__file__).with_name("five-folds.toml")
+TRAINED_FOLDS = Path(__file__).parents[1] / "build" / "five-folds"
 MONAI_NAMES = (
     *((f"enc_block_{i}.", f"enc_stages.{i}.") for i in range(4)),
     *((f"down_{i}.", f"down_blocks.{i}.") for i in range(4)),
@@ -53,23 +57,17 @@ def full_size_nnunet(folder: Path) -> None:
 
 
 def five_folds(folder: Path) -> None:
-    """The trained built-in nnU-Net five times. Noise on its kernels makes the folds disagree."""
-    import torch
-
+    """Five folds of the built-in nnU-Net's layout, trained once and kept, with nnU-Net's window."""
     from tumorseg.models.loading import load_model
     from tumorseg.models.to_nnunet import write_nnunet_folder
 
-    model = load_model("builtin-nnunet")
-    single = replace(model, spec=replace(model.spec, weights=model.spec.weights[:1]))
-    write_nnunet_folder(single, folder, "Dataset900_StandIn")
-    torch.manual_seed(0)
-    for fold in range(1, 5):
-        checkpoint = torch.load(folder / "fold_0" / "checkpoint_final.pth")
-        kernels = {t.data_ptr(): t for t in checkpoint["network_weights"].values() if t.ndim == 5}
-        for kernel in kernels.values():
-            kernel *= 1 + FOLD_NOISE * torch.randn_like(kernel)
-        (folder / f"fold_{fold}").mkdir()
-        torch.save(checkpoint, folder / f"fold_{fold}" / "checkpoint_final.pth")
+    if not TRAINED_FOLDS.exists():
+        with tempfile.TemporaryDirectory() as cases:
+            unpack("train", Path(cases))
+            command("train", cases, "--recipe", FOLDS_RECIPE, "-o", TRAINED_FOLDS)
+    model = load_model(TRAINED_FOLDS)
+    model = replace(model, spec=replace(model.spec, patch=(128, 128, 128)))
+    write_nnunet_folder(model, folder, "Dataset900_StandIn")
 
 
 def mednext_b5(folder: Path) -> None:

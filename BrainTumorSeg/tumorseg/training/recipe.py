@@ -46,6 +46,8 @@ class Recipe:
     pasted_share: float = 0.2
     white_matter_disease_share: float = 0.3
     tumour_free_share: float = 0.06
+    unenhanced_share: float = 0.06
+    lower_grade_weight: float = 2.0
     upkern: dict[str, Any] = field(default_factory=dict)
     configuration: str = ""
     stripped: bool = True

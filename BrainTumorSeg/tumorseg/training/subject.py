@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ BRAIN, WT, TC, ET = 1, 2, 3, 4
 
 FIELD_SIDE, FIELD_STEP_MM = 64, 4.0
 LANDMARKS = 500
+FAINT_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Subject:
     @property
     def has_tumour(self) -> bool:
         return len(self.landmarks) > 1
+
+    @cached_property
+    def hardly_enhances(self) -> bool:
+        """As most lower-grade gliomas do, of which cohorts hold few."""
+        return bool((self.levels == ET).sum() < FAINT_SHARE * (self.levels >= WT).sum())
 
     def read(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The sequences, and the shares of brain, WT, TC and ET, at these points."""

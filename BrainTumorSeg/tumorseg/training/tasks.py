@@ -81,7 +81,9 @@ class TumourTask(Task):
         rng, recipe = self.rng, self.recipe
         negatives = [head for head in self.cohort.heads if assessable(_sequences(head.present))]
         healthy = bool(negatives) and self.happens(recipe.tumour_free_share)
-        host = pick(rng, negatives if healthy else self.cohort.cases)
+        hosts = negatives if healthy else self.cohort.cases
+        weights = [recipe.lower_grade_weight if h.hardly_enhances else 1 for h in hosts]
+        host = pick(rng, hosts, weights)
         # Half the tumour-free heads get a tumour, or their skull alone would give them away.
         pasted = self.happens(0.5 if healthy else recipe.pasted_share)
         on_tumour = host.has_tumour and not pasted and self.happens(0.65)
@@ -94,7 +96,9 @@ class TumourTask(Task):
             scene.paste_tumour(self.cohort, site_mm * 0.9)
         if self.happens(recipe.white_matter_disease_share):
             scene.add_white_matter_disease()
-        if all(host.present[:2]) and self.happens(0.2):
+        if all(host.present[:2]) and self.happens(recipe.unenhanced_share):
+            scene.images, scene.masks = lesions.without_enhancement(scene.images, scene.masks, rng)
+        elif all(host.present[:2]) and self.happens(0.2):
             scene.images = lesions.fade_enhancement(scene.images, scene.masks, rng)
         return scene
 
