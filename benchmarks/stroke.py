@@ -1,11 +1,10 @@
 """From a brush stroke in the panel to new volumes, Dice and HD95, in Slicer's test host."""
 
 import statistics
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.harness import SHARED, Row, isolated, timed
+from benchmarks.panel import user_at_the_panel
 
 STUDY = SHARED / "data" / "raw" / "TCGA-DU-7294"
 STROKES = 15
@@ -25,14 +24,12 @@ def rows() -> Iterator[Row]:
 
 def _strokes() -> tuple[float, tuple[float, float]]:
     """ET is painted on the tumour's border, so all three regions and their 3D surfaces change."""
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "BrainTumorSeg/Testing/Scenarios"))
+    user = user_at_the_panel()
     import numpy as np
     import scenario
     import slicer
     from scipy import ndimage
 
-    user = scenario.Scenario()
-    user.setUp()
     user.run_study(STUDY)
     reference = next((STUDY / "reference").glob("flair_winners_seg*"))
     user.pick(user.ui.referenceCombo, "From a file", choosing=reference)

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tumorseg.training import skull
+from tumorseg.training import lesions, skull
 from tumorseg.training.recipe import Recipe
 from tumorseg.training.scenes import Cohort, view
 from tumorseg.training.subject import load_subject, read_field, write_subject
@@ -69,3 +69,15 @@ def test_examples_are_nested_and_ask_for_no_core_without_t1c(cohort, seed):
     assert (truth[1:] <= truth[:-1] + 1e-5).all()
     assert weights.any()
     assert weights[1] == weights[2] <= images[1].any() or not images.any()
+
+
+@given(seed=seeds)
+def test_a_core_that_lost_its_enhancement_is_not_labelled_as_enhancing(cohort, seed):
+    rng, case = seeded(seed), cohort.cases[0]
+    scene = view(case, rng.choice(case.landmarks[-1]), 24, 1, 30, rng)
+    scene.images[1] += 2 * scene.masks[3]
+    images, masks = lesions.without_enhancement(scene.images, scene.masks, rng)
+    assert (images[1] <= 1.06 * images[0])[scene.masks[3] > 0.5].all()
+    assert not masks[3].any()
+    assert torch.equal(masks[:3], scene.masks[:3])
+    assert torch.equal(images[[0, 2, 3]], scene.images[[0, 2, 3]])

@@ -237,6 +237,19 @@ def test_a_case_without_labels_is_named(cases, tmp_path):
         train(Sources(tmp_path / "cases"), load_recipe("builtin-nnunet"), tmp_path / "model")
 
 
+def test_a_case_that_cannot_be_read_again_costs_no_checkpoint(cases, tmp_path, monkeypatch):
+    monkeypatch.setattr("tumorseg.training.loop.SAVE_EVERY_S", 0)
+    sources = Sources(shutil.copytree(cases, tmp_path / "cases"))
+    recipe = load_recipe("builtin-nnunet", [*TINY_UNET, *SHORT, "steps=20"])
+    with pytest.raises(KilledError):
+        train(sources, recipe, tmp_path / "model", "cpu", dying_at(0.4))
+    shutil.rmtree(tmp_path / "model.training" / "cases")
+    (tmp_path / "cases" / "case1" / "seg.nii").unlink()
+    with pytest.raises(InputError, match="case1"):
+        train(sources, recipe, tmp_path / "model", "cpu")
+    assert (tmp_path / "model.training" / "fold_0.pt").exists()
+
+
 def test_an_existing_folder_is_left_alone(cases):
     with pytest.raises(InputError, match="not empty"):
         train(Sources(cases), load_recipe("builtin-nnunet"), cases)

@@ -58,6 +58,6 @@ def fade_enhancement(images: Tensor, masks: Tensor, rng: Rng) -> Tensor:
 def without_enhancement(images: Tensor, masks: Tensor, rng: Rng) -> tuple[Tensor, Tensor]:
     """The same core as one that does not enhance, which is common in lower grades."""
     t1, t1c, rest = images[:1], images[1:2], images[2:]
-    near_core = (3 * blur(masks[2:3], 7)).clamp(max=1)
+    near_core = (masks[2:3] + 3 * blur(masks[2:3], 7)).clamp(max=1)
     plain = t1c - (t1c - t1 * rng.uniform(0.9, 1.05)).clamp(min=0) * near_core
     return torch.cat([t1, plain, rest]), torch.cat([masks[:3], 0 * masks[3:]])

@@ -92,12 +92,11 @@ def _plan(recipe: Recipe, preprocessed: Path) -> None:
 
     workers = min(8, torch.get_num_threads())
     planning.extract_fingerprint_dataset(1, num_processes=workers, show_progress_bar=False)
-    plans, name = planning.plan_experiment_dataset(1, gpu_memory_target_in_gb=recipe.gpu_memory_gb)
+    _, name = planning.plan_experiment_dataset(1, gpu_memory_target_in_gb=recipe.gpu_memory_gb)
+    plans = json.loads((preprocessed / f"{name}.json").read_text())
     network = plans["configurations"][recipe.configuration]["architecture"]["arch_kwargs"]
     network["norm_op"] = f"torch.nn.modules.batchnorm.BatchNorm{recipe.configuration[0]}d"
-    planned = json.loads((preprocessed / f"{name}.json").read_text())
-    planned["configurations"][recipe.configuration]["architecture"]["arch_kwargs"] = network
-    (preprocessed / f"{name}.json").write_text(json.dumps(planned))
+    (preprocessed / f"{name}.json").write_text(json.dumps(plans))
     planning.preprocess_dataset(1, name, [recipe.configuration], [workers], show_progress_bar=False)
 
 

@@ -16,7 +16,7 @@ CHOICES = {
     "optimiser": ("muon", "adamw"),
     "configuration": ("", "2d", "3d_fullres"),
 }
-POSITIVE = ("patch", "batch", "reuse", "steps", "members", "learning_rate")
+POSITIVE = ("patch", "batch", "reuse", "steps", "members", "learning_rate", "lower_grade_weight")
 
 
 @dataclass(frozen=True)

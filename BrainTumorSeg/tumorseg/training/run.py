@@ -111,7 +111,10 @@ def _read_cohort(sources: Sources, work: Path, device: torch.device, progress: P
             if not is_subject(folder):
                 read(folder)
         except InputError as error:
-            shutil.rmtree(work)
+            if not (
+                work / "run.json"
+            ).exists():  # Nothing is trained yet, and the cases may change.
+                shutil.rmtree(work)
             raise InputError(f"cannot train on {name}: {error}") from error
         getattr(cohort, kind).append(load_subject(folder, device, resident))
     return cohort
