@@ -195,6 +195,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/training/__init__.py
   tumorseg/training/card.py
   tumorseg/training/fields.py
+  tumorseg/training/kernels.py
   tumorseg/training/lesions.py
   tumorseg/training/loop.py
   tumorseg/training/losses.py

@@ -81,3 +81,12 @@ def test_a_core_that_lost_its_enhancement_is_not_labelled_as_enhancing(cohort, s
     assert not masks[3].any()
     assert torch.equal(masks[:3], scene.masks[:3])
     assert torch.equal(images[[0, 2, 3]], scene.images[[0, 2, 3]])
+
+
+@given(seed=seeds)
+def test_a_point_reads_the_same_whatever_is_read_with_it(cohort, seed):
+    rng, case = seeded(seed), cohort.cases[0]
+    near = torch.tensor(rng.uniform(-45, 45, 3) + rng.normal(0, 3, (1, 1, 9, 3))).float()
+    corners = torch.tensor([[[[-99.0] * 3, [99.0] * 3]]])
+    among_others = torch.cat(case.read(torch.cat([near, corners], 2)))[..., :9]
+    assert torch.allclose(torch.cat(case.read(near)), among_others, atol=1e-4)

@@ -18,7 +18,7 @@ from tumorseg.inference.framing import Scan
 from tumorseg.inference.predictor import predict
 from tumorseg.models.loading import load_model
 from tumorseg.models.spec import read_spec
-from tumorseg.training import card, members, networks
+from tumorseg.training import card, kernels, members, networks
 from tumorseg.training.recipe import load_recipe, recipe_names
 from tumorseg.training.run import Sources, train
 
@@ -199,12 +199,19 @@ def test_upkern_stretches_the_depthwise_kernels_and_copies_the_rest():
     assert torch.equal(large.stem.weight, small.stem.weight)
 
 
-def test_dense_kernels_compute_the_same():
-    network = members.network_of(load_recipe("builtin-mednext", ["network.width=4"])).eval()
-    images = torch.randn(1, 4, 16, 16, 16)
-    expected = network(images)
-    networks.use_dense_kernels(network)
-    assert torch.allclose(network(images), expected, atol=1e-5)
+@pytest.mark.parametrize("kernel", [3, 5])
+@pytest.mark.parametrize("meant_for", ["cpu", "cuda"])
+def test_fast_kernels_give_the_same_answers_and_gradients(meant_for, kernel):
+    recipe = load_recipe("builtin-mednext", ["network.width=4", f"network.kernel={kernel}"])
+    network, images = members.network_of(recipe).eval().double(), torch.randn(2, 4, 16, 32, 16)
+
+    def answers():
+        logits = network(images.double())
+        return logits, torch.autograd.grad(logits.square().sum(), network.stem.weight)
+
+    expected = answers()
+    kernels.use_fast_kernels(network, torch.device(meant_for))
+    torch.testing.assert_close(answers(), expected)
 
 
 @pytest.mark.parametrize("name", recipe_names())

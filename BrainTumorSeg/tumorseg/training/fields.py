@@ -41,4 +41,4 @@ def random_pose(rng: Rng, degrees: float, zoom: tuple[float, float]) -> np.ndarr
 
 
 def transformed(points: Tensor, matrix: np.ndarray) -> Tensor:
-    return (points[..., None, :] * like(points, matrix)).sum(-1)
+    return points @ like(points, matrix).T

@@ -13,7 +13,8 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from tumorseg.errors import InputError
 from tumorseg.progress import Progress
-from tumorseg.training.networks import Network, side_multiple, use_dense_kernels
+from tumorseg.training.kernels import use_fast_kernels
+from tumorseg.training.networks import Network, side_multiple
 from tumorseg.training.optimiser import has_fast_bfloat16, learning_rate, make_optimisers
 from tumorseg.training.recipe import Recipe
 from tumorseg.training.scenes import Cohort
@@ -63,8 +64,8 @@ class Trainer:
         # On the CPU, bfloat16 convolutions over a grid of 2 x 2 x 2 can give garbage gradients.
         is_sound = device.type == "cuda" or recipe.patch >= 4 * side_multiple(network)
         self.halved = is_sound and has_fast_bfloat16(device)
-        if self.halved:
-            use_dense_kernels(self.network)
+        if self.halved or device.type == "cpu":
+            use_fast_kernels(self.network, device)
         self.forward = self._loss
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import conv3d, conv_transpose3d, interpolate
+from torch import Tensor
+from torch.nn.functional import interpolate
 
 from tumorseg.errors import InputError
 from tumorseg.models.networks.mednext import SIZES, MedNeXt
@@ -57,16 +56,3 @@ def for_inference(weights: dict[str, Tensor]) -> dict[str, Tensor]:
         for name, value in weights.items()
         if not name.startswith("out_") or name.startswith("out_0")
     }
-
-
-def use_dense_kernels(network: Network) -> None:
-    """Run depthwise convolutions as diagonal dense ones, which matrix units run faster."""
-    for module in network.modules():
-        if isinstance(module, nn.Conv3d | nn.ConvTranspose3d) and module.groups > 1:
-            module.forward = lambda x, conv=module: _dense(conv, x)  # type: ignore[method-assign,misc]
-
-
-def _dense(conv: nn.Conv3d | nn.ConvTranspose3d, x: Tensor) -> Tensor:
-    diagonal = conv.weight * torch.eye(conv.groups, device=x.device)[..., None, None, None]
-    convolve = conv_transpose3d if conv.transposed else conv3d
-    return convolve(x, diagonal, conv.bias, conv.stride, tuple(map(int, conv.padding)))

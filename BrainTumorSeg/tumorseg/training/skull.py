@@ -69,7 +69,7 @@ def fitted_points(host: Subject, head: Subject, points: Tensor, gap_mm: float) -
     matrix = head.shape_mm @ np.linalg.inv(host.shape_mm)
     distance = read_field(head.distance_mm, transformed(field_points(points.device), matrix))
     slope = torch.stack(torch.gradient(blur(distance, 5)[0], spacing=FIELD_STEP_MM)[::-1])
-    outward = slope / slope.norm(dim=0).clamp(min=0.5)
+    outward = slope / slope.square().sum(0).sqrt().clamp(min=0.5)
     warp = blur(host.distance_mm - distance - gap_mm, 3) * outward
     return transformed(points + read_field(warp, points).movedim(0, -1), matrix)
 

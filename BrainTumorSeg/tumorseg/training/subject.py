@@ -11,6 +11,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
+from tumorseg.boxes import Box, whole
 from tumorseg.sequences import Sequence
 
 CACHE_VERSION = 1
@@ -59,13 +60,24 @@ class Subject:
 
     def read(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The sequences, and the shares of brain, WT, TC and ET, at these points."""
-        levels = self.levels.to(points.device)
+        indices = (points + like(points, self.centre_mm)) / self.spacing_mm
+        # Asking where the points lie would make a GPU wait; it reads everything sooner.
+        box = whole(self.levels.shape) if self.levels.is_cuda else self._box_around(indices)
+        images, levels = self.images[:, *box].to(points.device), self.levels[box].to(points.device)
         masks = levels > torch.arange(ET, device=points.device).view(-1, 1, 1, 1)
-        stack = torch.cat([self.images.to(points.device), masks]).float()
-        half_mm = (np.array(levels.shape[::-1]) - 1) * self.spacing_mm / 2
-        shift, scale = like(points, [self.centre_mm / half_mm - 1, 1 / half_mm])
-        values = grid_sample(stack[None], (points * scale + shift)[None], align_corners=True)[0]
+        stack = torch.cat([images.float(), masks.view(torch.uint8).float()])
+        first, last = np.array([(side.start, side.stop - 1) for side in box[::-1]]).T
+        middle, half = like(points, [(first + last) / 2, (last - first) / 2])
+        values = grid_sample(stack[None], ((indices - middle) / half)[None], align_corners=True)[0]
         return values[: len(Sequence)], values[len(Sequence) :]
+
+    def _box_around(self, indices: Tensor) -> Box:
+        """The voxels that these points are interpolated from; at least two along each axis."""
+        ends = ([int(end) for end in axis.aminmax()] for axis in indices.unbind(-1)[::-1])
+        return tuple(
+            slice(np.clip(low, 0, size - 2), np.clip(high + 2, 2, size))
+            for (low, high), size in zip(ends, self.levels.shape, strict=True)
+        )
 
 
 def like(tensor: Tensor, values: object) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad
+from torch.nn.functional import pad
 
 Norm = Literal["group", "batch"]
 
@@ -24,13 +24,14 @@ class Block(nn.Module):
         self.conv1 = self.depthwise(inputs, kernel)
         self.norm = nn.GroupNorm(inputs, inputs) if norm == "group" else nn.BatchNorm3d(inputs)
         self.conv2 = nn.Conv3d(inputs, expansion * inputs, 1)
+        self.act = nn.GELU()
         self.conv3 = nn.Conv3d(expansion * inputs, outputs, 1)
 
     def depthwise(self, width: int, kernel: int) -> nn.Module:
         return nn.Conv3d(width, width, kernel, 1, kernel // 2, groups=width)
 
     def branch(self, x: Tensor) -> Tensor:
-        return self.conv3(gelu(self.conv2(self.norm(self.conv1(x)))))
+        return self.conv3(self.act(self.conv2(self.norm(self.conv1(x)))))
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.branch(x)
