@@ -45,10 +45,9 @@ def add_result(name: str, folder: Path, inputs: Mapping[Sequence, Path]) -> Reco
     for sequence, path in inputs.items():
         # The same voxels on a moved grid: aligned, and never interpolated.
         title = _("{sequence} aligned").format(sequence=sequence.label)
-        voxels, moved = _read(path), placement.at_home(sequence)
-        nodes[sequence] = add_volume(title, voxels, moved)
-        if inside is not None:
-            _set_window(nodes[sequence], coarse.sample(moved.image(voxels))[inside])
+        image, moved = sitk.ReadImage(path), placement.at_home(sequence)
+        white = None if inside is None else _white(coarse.sample(moved.holding(image))[inside])
+        nodes[sequence] = add_volume(title, sitk.GetArrayViewFromImage(image), moved, white=white)
     if brain is not None and inside is not None:
         nodes |= _add_brain(brain, grid, inside, coarse)
     if (path := folder / "uncertainty.nii.gz").exists():
@@ -109,11 +108,9 @@ def _coarse(grid: Grid) -> Grid:
     return Grid(tuple(size.tolist()), (SURFACE_STEP_MM,) * 3, grid.origin_mm, grid.direction)
 
 
-def _set_window(volume: Node, brain_values: np.ndarray) -> None:
+def _white(brain_values: np.ndarray) -> float:
     """By the brain alone. Slicer's own choice goes by the scalp, or burns out a stripped brain."""
-    display = volume.GetDisplayNode()
-    display.SetAutoWindowLevel(False)
-    display.SetWindowLevelMinMax(0, 1.1 * float(np.percentile(brain_values, 99.8)))
+    return 1.1 * float(np.percentile(brain_values, 99.8))
 
 
 def _add_brain(mask: np.ndarray, grid: Grid, inside: np.ndarray, coarse: Grid) -> dict[str, Node]:

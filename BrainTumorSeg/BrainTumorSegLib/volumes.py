@@ -48,8 +48,11 @@ def image_of(volume: Node) -> sitk.Image:
 def in_world(node: Node) -> Node:
     """A volume or segmentation as the views show it: a copy with its transforms hardened."""
     copy = node.NewInstance()
-    copy.CopyContent(node)
-    if parent := node.GetParentTransformNode():
+    parent = node.GetParentTransformNode()
+    copy.CopyContent(
+        node, bool(parent) or not node.IsA("vtkMRMLVolumeNode")
+    )  # deep if it may change
+    if parent:
         if parent.IsTransformToWorldLinear():
             matrix = vtk.vtkMatrix4x4()
             parent.GetMatrixTransformToWorld(matrix)
@@ -62,13 +65,23 @@ def in_world(node: Node) -> Node:
 
 
 def add_volume(
-    name: str, voxels: np.ndarray, grid: Grid, kind: str = "vtkMRMLScalarVolumeNode"
+    name: str,
+    voxels: np.ndarray,
+    grid: Grid,
+    kind: str = "vtkMRMLScalarVolumeNode",
+    white: float | None = None,
 ) -> Node:
-    """A volume with no storage node, so that saving the scene never writes to a work folder."""
+    """A volume with no storage node, so that saving the scene never writes to a work folder.
+
+    It is shown from 0 to `white`, which spares Slicer's search for a window.
+    """
     volume = add_node(kind, name)
     volume.SetIJKToRASMatrix(ijk_to_ras(grid))
-    slicer.util.updateVolumeFromArray(volume, voxels)
     volume.CreateDefaultDisplayNodes()
+    if white is not None:
+        volume.GetDisplayNode().SetAutoWindowLevel(False)
+        volume.GetDisplayNode().SetWindowLevelMinMax(0, white)
+    slicer.util.updateVolumeFromArray(volume, voxels)
     return volume
 
 

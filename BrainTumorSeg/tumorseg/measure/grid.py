@@ -70,7 +70,10 @@ class Grid:
     def image(self, array: np.ndarray) -> sitk.Image:
         """An image of a kji array; a fourth axis becomes the components of each voxel."""
         voxels = array.view(np.uint8) if array.dtype == bool else array
-        image = sitk.GetImageFromArray(voxels, isVector=array.ndim == 4)
+        return self.holding(sitk.GetImageFromArray(voxels, isVector=array.ndim == 4))
+
+    def holding(self, image: sitk.Image) -> sitk.Image:
+        """The image itself, moved onto this grid."""
         image.SetSpacing(self.spacing_mm)
         image.SetOrigin(self.origin_mm)
         image.SetDirection(self.direction)

@@ -17,15 +17,17 @@ _THINNEST_SLAB_MM = 50
 def checked(image: sitk.Image, name: str) -> tuple[sitk.Image, list[str]]:
     """The image as finite float32 with black at zero, and warnings. `name` begins each message."""
     _require_head_sized(image, name)
-    voxels = sitk.GetArrayViewFromImage(image).astype(np.float32)
-    warnings = []
+    stored = sitk.GetArrayViewFromImage(image)
+    voxels, warnings = stored.astype(np.float32, copy=False), []
     if not (finite := np.isfinite(voxels)).all():
-        voxels[~finite] = 0
+        voxels = np.where(finite, voxels, 0)
         warnings.append(f"{name} has {(~finite).sum():,} voxels that are not numbers, read as 0")
     sample = _sample(voxels)
     _require_mri(voxels, sample, name)
     if np.count_nonzero(sample < 0) > 0.1 * np.count_nonzero(sample):
         voxels = _black_at_zero(voxels, sample)
+    if voxels is stored:
+        return image, warnings
     result = sitk.GetImageFromArray(voxels)
     result.CopyInformation(image)
     return result, warnings

@@ -1,10 +1,8 @@
 """NIfTI, NRRD and MetaImage files: the header alone, or the voxels."""
 
-import gzip
 import io
 import math
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -63,13 +61,15 @@ def read_volumes(path: Path) -> np.ndarray:
 @contextmanager
 def explained() -> Iterator[None]:
     """Turn the many ways in which libraries fail on a bad file into one."""
+    from isal.isal_zlib import error as unpacking_error
+
     try:
         yield
     except PermissionError:
         raise UnreadableError("cannot be opened: permission denied") from None
     except FileNotFoundError:
         raise UnreadableError("does not exist, or is a link to a file that does not") from None
-    except (OSError, EOFError, ValueError, KeyError, RuntimeError, zlib.error) as error:
+    except (OSError, EOFError, ValueError, KeyError, RuntimeError, unpacking_error) as error:
         raise UnreadableError("is damaged or truncated; copy or export it again") from error
 
 
@@ -85,10 +85,12 @@ def _format(path: Path) -> str:
 
 
 def _open_nifti(path: Path) -> io.BufferedIOBase:
+    from isal import igzip
+
     # Unpacking and renaming by hand leave ".gz" on plain files, and take it off packed ones.
     with path.open("rb") as file:
         packed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if packed else path.open("rb")
+    return igzip.open(path) if packed else path.open("rb")
 
 
 def _nifti_fields(stream: io.BufferedIOBase) -> Any:
