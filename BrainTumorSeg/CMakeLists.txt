@@ -228,6 +228,10 @@ set(MODULE_PYTHON_RESOURCES
   tumorseg/models/builtin/brain/fold_0.safetensors
   tumorseg/models/builtin/brain/loss.png
   tumorseg/models/builtin/brain/model.json
+  tumorseg/models/builtin/mednext/CARD.md
+  tumorseg/models/builtin/mednext/fold_0.safetensors
+  tumorseg/models/builtin/mednext/loss.png
+  tumorseg/models/builtin/mednext/model.json
   tumorseg/models/builtin/nnunet/CARD.md
   tumorseg/models/builtin/nnunet/fold_0.safetensors
   tumorseg/models/builtin/nnunet/loss.png
@@ -246,6 +250,7 @@ set(MODULE_PYTHON_RESOURCES
   tumorseg/training/recipes/builtin-mednext.toml
   tumorseg/training/recipes/builtin-nnunet.toml
   tumorseg/training/recipes/builtin-sequence.toml
+  tumorseg/training/recipes/finetune-mednext.toml
   tumorseg/training/recipes/finetune-nnunet.toml
   tumorseg/training/recipes/maani-b.toml
   tumorseg/training/recipes/maani-l.toml

@@ -21,6 +21,8 @@ from tumorseg.study.loading import load_study
 
 CONDITIONS: dict[str, tuple[str, tuple[str, ...], dict[str, Any]]] = {
     "default": ("val", (), {}),
+    "nnunet": ("val", (), {"model": "builtin-nnunet"}),
+    "mednext": ("val", (), {"model": "builtin-mednext"}),
     "no-t1": ("val", ("t1",), {"trust_names": True}),
     "no-t2": ("val", ("t2",), {}),
     "no-t1c": ("val", ("t1c",), {}),

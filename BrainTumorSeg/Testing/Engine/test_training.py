@@ -158,12 +158,13 @@ def test_the_other_builtin_recipes_learn(name, cases, shared, tmp_path, losses):
 
 
 @pytest.mark.slow
-def test_fine_tuning_starts_from_the_builtin_weights(cases, tmp_path):
-    recipe = load_recipe("finetune-nnunet", ["patch=32", "batch=2", "steps=4"])
+@pytest.mark.parametrize("family", ["nnunet", "mednext"])
+def test_fine_tuning_starts_from_the_builtin_weights(family, cases, tmp_path):
+    recipe = load_recipe(f"finetune-{family}", ["patch=32", "batch=2", "steps=4"])
     train(Sources(cases), recipe, tmp_path / "model", "cpu")
     before, after = (
         torch.nn.utils.parameters_to_vector(load_model(name).network().parameters())
-        for name in ("builtin-nnunet", tmp_path / "model")
+        for name in (f"builtin-{family}", tmp_path / "model")
     )
     assert 0 < (after - before).norm() < 0.05 * before.norm()
 

@@ -139,13 +139,14 @@ class Loading(Scenario):
 
     def test_the_models_are_listed_with_licence_and_patients(self):
         table = self.ui.modelsTable
-        self.assertIn("Built-in nnU-Net", self.column(table, 0))
+        self.assertEqual(self.column(table, 0)[:2], ["Built-in nnU-Net", "Built-in MedNeXt"])
         listed = [choice for choice in choices() if choice.name != "builtin"]
         self.assertEqual(self.column(table, 1), [choice.licence for choice in listed])
         self.assertIn("not a medical device", self.ui.noticeLabel.text)
         self.assertIn(listed[0].population.rstrip("."), self.ui.noticeLabel.text)
-        table.item(0, 0).setCheckState(qt.Qt.Unchecked)
-        self.assertEqual(table.item(0, 0).checkState(), qt.Qt.Checked, "one model must stay")
+        for row in (0, 1):
+            table.item(row, 0).setCheckState(qt.Qt.Unchecked)
+        self.assertEqual(table.item(1, 0).checkState(), qt.Qt.Checked, "one model must stay")
 
     def test_ticked_models_make_the_ensemble(self):
         self.enterContext(mock.patch.dict(os.environ, TUMORSEG_HOME=str(self.folder)))
@@ -155,9 +156,9 @@ class Loading(Scenario):
         table = self.ui.modelsTable
         row = self.column(table, 0).index("ours")
         table.item(row, 0).setCheckState(qt.Qt.Checked)
-        self.assertEqual(self.session.options.models, ("builtin-nnunet", "ours"))
+        self.assertEqual(self.session.options.models, ("builtin-nnunet", "builtin-mednext", "ours"))
         table.item(0, 0).setCheckState(qt.Qt.Unchecked)
-        self.assertEqual(self.session.options.models, ("ours",))
+        self.assertEqual(self.session.options.models, ("builtin-mednext", "ours"))
 
     def test_the_sample_case_is_registered(self):
         (source,) = slicer.modules.sampleDataSources["BrainTumorSeg"]

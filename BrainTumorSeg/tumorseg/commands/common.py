@@ -45,7 +45,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         dest="models",
         action="append",
         metavar="NAME|FOLDER",
-        help="repeat for an ensemble (default: the built-in model)",
+        help="repeat for an ensemble (default: the built-in ensemble)",
     )
     add_choice(group, "brain_extraction", "auto leaves images that are already stripped alone")
     add_choice(group, "registration", "auto leaves images that are already aligned alone")

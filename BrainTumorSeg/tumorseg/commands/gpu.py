@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="models",
         action="append",
         metavar="NAME|FOLDER",
-        help="the model to check with (default: the built-in model)",
+        help="the model to check with (default: the built-in ensemble)",
     )
     common.add_choice(parser, "quality", "how many passes each device makes")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tumorseg.models.spec import read_json
 
 BUILTIN = Path(__file__).parent / "builtin"
-ENSEMBLE = ("builtin-nnunet",)
+ENSEMBLE = ("builtin-nnunet", "builtin-mednext")
 """What the name `builtin` stands for."""
 FAILURE = "failed.txt"
 """In an installed model's folder: why it did not pass verification."""
@@ -43,7 +43,7 @@ def failure_of(name: str) -> str | None:
 
 
 def default_names() -> list[str]:
-    """What runs when no model is named: the built-in model, unless the user chose otherwise."""
+    """What runs when no model is named: the built-in ensemble, unless the user chose otherwise."""
     choice = home() / "default.json"
     return read_json(choice)["models"] if choice.is_file() else ["builtin"]
 

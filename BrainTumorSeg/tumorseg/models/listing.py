@@ -12,7 +12,11 @@ from tumorseg.models.home import (
 )
 from tumorseg.models.spec import BRAIN, read_spec
 
-BUILTIN_TITLES = {"builtin": "Built-in default", "builtin-nnunet": "Built-in nnU-Net"}
+BUILTIN_TITLES = {
+    "builtin": "Built-in ensemble",
+    "builtin-nnunet": "Built-in nnU-Net",
+    "builtin-mednext": "Built-in MedNeXt",
+}
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Recipe:
     optional_sequences: bool = True
     skull_share: float = 0.5
     pasted_share: float = 0.2
+    faint_share: float = 0.0
     white_matter_disease_share: float = 0.3
     tumour_free_share: float = 0.06
     unenhanced_share: float = 0.06

@@ -93,7 +93,10 @@ class TumourTask(Task):
         centre_mm = site_mm + rng.uniform(-0.25, 0.25, 3) * recipe.patch
         scene = view(host, centre_mm, recipe.patch, 1, 30 if self.happens(0.75) else 0, rng)
         if pasted:
+            without = scene.images
             scene.paste_tumour(self.cohort, site_mm * 0.9)
+            if recipe.faint_share and self.happens(recipe.faint_share):
+                scene.images = torch.lerp(without, scene.images, rng.uniform(0.45, 0.9))
         if self.happens(recipe.white_matter_disease_share):
             scene.add_white_matter_disease()
         if all(host.present[:2]) and self.happens(recipe.unenhanced_share):
