@@ -16,11 +16,11 @@ def doubtful_points(uncertainty: np.ndarray, grid: Grid) -> list[list[float]]:
     """LPS points, most doubtful first.
 
     Every border is uncertain by a voxel. The mean over a neighbourhood ranks whole patches
-    above such thin rims.
+    above such thin rims. The point must be doubtful itself, not a sure spot that doubt surrounds.
     """
     sizes = [max(1, round(NEIGHBOURHOOD_MM / step_mm)) | 1 for step_mm in grid.spacing_kji]
     doubt = ndimage.uniform_filter(uncertainty.astype(np.float32), sizes, mode="constant")
-    voxels = np.argwhere((doubt > LEAST_SHARE * doubt.max()) & (uncertainty > 0))
+    voxels = np.argwhere((doubt > LEAST_SHARE * doubt.max()) & (uncertainty >= doubt))
     points = grid.points(voxels[np.argsort(-doubt[tuple(voxels.T)], kind="stable")])
     chosen: list[list[float]] = []
     while len(points) and len(chosen) < MOST:

@@ -15,12 +15,14 @@ from tumorseg.preprocess.alignment import align
 from tumorseg.preprocess.atlas import load_atlas
 from tumorseg.preprocess.brain import outline_brain, steering, study_brain
 from tumorseg.preprocess.checks import check_alignment
-from tumorseg.preprocess.contrast import check_contrasts
+from tumorseg.preprocess.contrast import check_contrasts, needs_proof, require_enhancement
 from tumorseg.preprocess.prepared import Prepared, place
 from tumorseg.preprocess.scout import scout
 from tumorseg.progress import Progress, portion, silent
 from tumorseg.record import choose_models, describe
+from tumorseg.regions import Region
 from tumorseg.result import Result
+from tumorseg.sequences import Sequence
 from tumorseg.stages import Stages
 from tumorseg.study.loading import Study
 
@@ -73,6 +75,9 @@ def predict(
     with stage("measuring", "Measuring", 0.85):
         found = on_patient_grid(prediction, placement, options.postprocess)
         result = describe(prepared, prediction, found, options, device)
+        enhancing = found.segmentation.masks.get(Region.ET)
+        if enhancing is not None and needs_proof(images, prepared.warnings, options.trust_names):
+            require_enhancement(study.images[Sequence.T1C], prepared.brain_at_home(), enhancing)
         contents = Contents(
             found.segmentation,
             placement,

@@ -3,11 +3,22 @@
 import itertools
 import shutil
 import tarfile
+from contextlib import suppress
 
+import numpy as np
 import pytest
+import SimpleITK as sitk
 
+import tumorseg
 from tumorseg.errors import InputError
-from tumorseg.preprocess.contrast import NO_CONTRAST, judge, looker, opinion
+from tumorseg.preprocess.contrast import (
+    NO_CONTRAST,
+    judge,
+    looker,
+    needs_proof,
+    opinion,
+    require_enhancement,
+)
 from tumorseg.preprocess.scout import scout
 from tumorseg.sequences import Sequence
 from tumorseg.study.cohort import find_studies
@@ -49,9 +60,19 @@ def test_a_faint_t1c_beside_a_t1_draws_a_warning_and_a_plain_one_stops():
     assert refused({T1: plain, T1C: plain})
 
 
-def test_a_lone_t1c_needs_less_doubt():
-    assert refused({T1C: looks(0.82, 0.16, 0.01, 0.01)})
-    assert judge({T1C: looks(0.6, 0.38, 0.01, 0.01)}) == (NO_CONTRAST,)
+@pytest.mark.parametrize("plain", [0.6, 0.82, 0.96])
+def test_a_doubtful_lone_t1c_stands_only_if_a_tumour_enhances(plain):
+    warnings = judge({T1C: looks(plain, 0.98 - plain, 0.01, 0.01)})
+    assert warnings == (NO_CONTRAST,)
+    assert needs_proof([T1C], warnings, trust_names=False)
+    voxels = np.full((9, 9, 9), 100.0)
+    voxels[0], voxels[1] = 105, 140
+    t1c = sitk.GetImageFromArray(voxels)
+    require_enhancement(t1c, t1c > 0, voxels == 140)
+    for marked in (voxels == 105, voxels == 0):
+        with pytest.raises(InputError, match="looks like a T1, and nothing enhances"):
+            require_enhancement(t1c, t1c > 0, marked)
+    assert refused({T1C: looks(0.98, 0.01, 0.005, 0.005)})
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +113,20 @@ def test_swaps_are_caught(studies):
 def test_a_lone_t1_never_passes_for_a_t1c_unremarked(studies):
     lone = {name: {T1C: opinions[T1]} for name, opinions in studies[0].items()}
     assert [name for name, one in lone.items() if not (refused(one) or judge(one))] == []
+
+
+@pytest.mark.slow
+def test_a_lone_t1_given_as_t1c_never_ends_in_no_enhancing_tumour(unpack, tmp_path):
+    enhancing_ml = {}
+    for flair in unpack("val").rglob("*-t2f.nii.gz"):
+        t1, case = next(flair.parent.glob("*-t1n.nii.gz")), flair.parent.name
+        with suppress(InputError):
+            result = tumorseg.segment(t1c=t1, flair=flair, output=tmp_path / case, quality="fast")
+            assert NO_CONTRAST in result.warnings
+            enhancing_ml[case] = result.volumes_ml["ET"]
+    print(f"Not stopped: {enhancing_ml}")
+    assert len(enhancing_ml) <= 4
+    assert all(enhancing_ml.values())
 
 
 @pytest.mark.slow

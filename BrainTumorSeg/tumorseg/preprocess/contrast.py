@@ -1,8 +1,9 @@
 """Tell the sequences from the images themselves, with the built-in classifier."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+import numpy as np
 import SimpleITK as sitk
 
 from tumorseg.devices import CPU, Device
@@ -19,11 +20,14 @@ from tumorseg.study.series import Series
 Opinion = dict[Sequence, float]
 """The probability of each sequence."""
 
-SURE, LIKELY = 0.9, 0.8
+SURE = 0.9
 SURELY_PLAIN = 0.97
-"""A faintly enhanced T1c looks much like a T1, so beside a T1 this verdict needs more."""
+"""A faintly enhanced T1c looks much like a T1, so this verdict needs more."""
+LEAST_BRIGHTNESS = 1.3
+"""Of the upper quartile of enhancing tumour, over the brain's median."""
 SWAP_ODDS = 4
 NO_CONTRAST = "T1c may have been acquired without contrast: enhancing tumour is then not shown"
+REMEDY = "correct the names, or give --trust-names if they are right"
 LEAST_BRAIN_ML = 500
 """The classifier knows only whole brains, and would name a phantom or a neck as readily."""
 
@@ -59,9 +63,9 @@ def judge(opinions: Mapping[Sequence, Opinion], trust_names: bool = False) -> tu
     seen = {name: _sure(opinion) for name, opinion in opinions.items()}
     # Taken for a T1c, a plain T1 would read as a tumour that does not enhance.
     plain = opinions[Sequence.T1C][Sequence.T1] if Sequence.T1C in opinions else 0
-    stop_at, warn_at = (SURELY_PLAIN, SURE) if Sequence.T1 in opinions else (LIKELY, 0.5)
+    warn_at = SURE if Sequence.T1 in opinions else 0.5
     if plain > 0.5:
-        seen[Sequence.T1C] = Sequence.T1 if plain >= stop_at else None
+        seen[Sequence.T1C] = Sequence.T1 if plain >= SURELY_PLAIN else None
     seen |= _swapped(opinions)
     findings = tuple(
         f"the image given as {name.label} looks like a {other.label}"
@@ -69,10 +73,23 @@ def judge(opinions: Mapping[Sequence, Opinion], trust_names: bool = False) -> tu
         if other and other is not name
     )
     if findings and not trust_names:
-        raise InputError(
-            f"{', and '.join(findings)}; correct the names, or give --trust-names if they are right"
-        )
+        raise InputError(f"{', and '.join(findings)}; {REMEDY}")
     return (*findings, NO_CONTRAST) if plain > warn_at else findings
+
+
+def needs_proof(
+    sequences: Collection[Sequence], warnings: Collection[str], trust_names: bool
+) -> bool:
+    """Whether the T1c looks plain, with no T1 to hold it against."""
+    return NO_CONTRAST in warnings and Sequence.T1 not in sequences and not trust_names
+
+
+def require_enhancement(t1c: sitk.Image, brain: sitk.Image, enhancing: np.ndarray) -> None:
+    """On a plain T1 the models find no enhancing tumour, or mark some that is not bright."""
+    values = sitk.GetArrayViewFromImage(t1c)
+    usual = np.median(values[sitk.GetArrayViewFromImage(brain) > 0])
+    if not enhancing.any() or np.percentile(values[enhancing], 75) < LEAST_BRIGHTNESS * usual:
+        raise InputError(f"the image given as T1c looks like a T1, and nothing enhances; {REMEDY}")
 
 
 def _swapped(opinions: Mapping[Sequence, Opinion]) -> dict[Sequence, Sequence]:

@@ -46,8 +46,10 @@ class Prepared:
 
     def patient_brain(self) -> sitk.Image | None:
         """The brain mask on the grid of the results; None if the skull was left on."""
-        if not self.brain.stripped:
-            return None
+        return self.brain_at_home() if self.brain.stripped else None
+
+    def brain_at_home(self) -> sitk.Image:
+        """Where the models looked for a brain, on the grid of the results."""
         home = self.study.images[self.placement.home]
         return grids.resample_mask(self.brain.mask, home, self._to_atlas())
 

@@ -142,8 +142,6 @@ class TumourTask(Task):
 
 class BrainTask(Task):
     outputs: ClassVar[tuple[str, ...]] = ("brain",)
-    emphasis: ClassVar[tuple[float, ...]] = (1, 1, 1, 1)
-    """How often each sequence is shown."""
 
     def scene(self, head_share: float) -> Scene:
         rng, heads = self.rng, self.cohort.heads
@@ -177,8 +175,7 @@ class BrainTask(Task):
         return Rendering(images, inside & seen, scene.masks[:1] * seen, present)
 
     def one_sequence(self, rendering: Rendering) -> tuple[int, Tensor, Tensor]:
-        chances = rendering.present * self.emphasis
-        channel = int(self.rng.choice(len(chances), p=chances / chances.sum()))
+        channel = int(self.rng.choice(np.flatnonzero(rendering.present)))
         image = rendering.images[channel : channel + 1] * rendering.inside
         if self.happens(0.2):
             image = image * (image > self.rng.uniform(0, 0.2))
@@ -198,12 +195,9 @@ class SequenceTask(BrainTask):
 
     outputs = tuple(Sequence)
     activation = "softmax"
-    emphasis = (2, 2, 1, 1)
 
     def render(self) -> Rendering:
         scene = self.scene(head_share=0.08)
-        if all(scene.host.present[:2]) and self.happens(0.4):  # a lower dose of contrast
-            scene.images[1].lerp_(scene.images[0], self.rng.uniform(0, 0.6))
         inside = scene.masks[:1] > self.rng.uniform(0.3, 0.99)
         if self.happens(self.recipe.skull_share):
             scene.put_skull_on(self.cohort)
