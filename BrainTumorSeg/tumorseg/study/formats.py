@@ -61,7 +61,7 @@ def read_volumes(path: Path) -> np.ndarray:
 @contextmanager
 def explained() -> Iterator[None]:
     """Turn the many ways in which libraries fail on a bad file into one."""
-    from isal.isal_zlib import error as unpacking_error
+    from isal.igzip_lib import IsalError
 
     try:
         yield
@@ -69,7 +69,7 @@ def explained() -> Iterator[None]:
         raise UnreadableError("cannot be opened: permission denied") from None
     except FileNotFoundError:
         raise UnreadableError("does not exist, or is a link to a file that does not") from None
-    except (OSError, EOFError, ValueError, KeyError, RuntimeError, unpacking_error) as error:
+    except (OSError, EOFError, ValueError, KeyError, RuntimeError, IsalError) as error:  # type: ignore[misc]
         raise UnreadableError("is damaged or truncated; copy or export it again") from error
 
 
