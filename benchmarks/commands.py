@@ -1,4 +1,4 @@
-"""Every command, from process start to exit, and the Python API, on a small and a large study."""
+"""The main commands, from process start to exit, and the Python API, at two sizes of a study."""
 
 import tempfile
 from collections.abc import Iterator

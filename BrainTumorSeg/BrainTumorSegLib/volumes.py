@@ -49,9 +49,8 @@ def in_world(node: Node) -> Node:
     """A volume or segmentation as the views show it: a copy with its transforms hardened."""
     copy = node.NewInstance()
     parent = node.GetParentTransformNode()
-    copy.CopyContent(
-        node, bool(parent) or not node.IsA("vtkMRMLVolumeNode")
-    )  # deep if it may change
+    may_change = bool(parent) or not node.IsA("vtkMRMLVolumeNode")
+    copy.CopyContent(node, may_change)  # otherwise the voxels are shared
     if parent:
         if parent.IsTransformToWorldLinear():
             matrix = vtk.vtkMatrix4x4()

@@ -111,9 +111,8 @@ def _read_cohort(sources: Sources, work: Path, device: torch.device, progress: P
             if not is_subject(folder):
                 read(folder)
         except InputError as error:
-            if not (
-                work / "run.json"
-            ).exists():  # Nothing is trained yet, and the cases may change.
+            # Until a training has begun there is nothing to lose, and the cases may change.
+            if not (work / "run.json").exists():
                 shutil.rmtree(work)
             raise InputError(f"cannot train on {name}: {error}") from error
         getattr(cohort, kind).append(load_subject(folder, device, resident))

@@ -20,7 +20,7 @@ BRAIN, WT, TC, ET = 1, 2, 3, 4
 
 FIELD_SIDE, FIELD_STEP_MM = 64, 4.0
 LANDMARKS = 500
-FAINT_SHARE = 0.05
+LEAST_ENHANCING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Subject:
     @cached_property
     def hardly_enhances(self) -> bool:
         """As most lower-grade gliomas do, of which cohorts hold few."""
-        return bool((self.levels == ET).sum() < FAINT_SHARE * (self.levels >= WT).sum())
+        return bool((self.levels == ET).sum() < LEAST_ENHANCING_SHARE * (self.levels >= WT).sum())
 
     def read(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The sequences, and the shares of brain, WT, TC and ET, at these points."""
