@@ -75,7 +75,8 @@ def write_image(image: sitk.Image, path: Path) -> None:
         sitk.WriteImage(image, path, useCompression=True)
     except RuntimeError as error:
         raise _incomplete(path) from error
-    size = sitk.GetArrayViewFromImage(image).nbytes + NIFTI_HEADER_BYTES * _is_nifti(path)
+    values = image.GetNumberOfPixels() * image.GetNumberOfComponentsPerPixel()
+    size = values * image.GetSizeOfPixelComponent() + NIFTI_HEADER_BYTES * _is_nifti(path)
     if path.suffix == ".nii" and path.stat().st_size != size:
         raise _incomplete(path)
     # A gzip stream ends with the length of what it holds.

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
+import SimpleITK as sitk
+
 from tumorseg.errors import InputError
 from tumorseg.export.atomic import write_image, write_transform
 from tumorseg.export.contents import FORMATS, Contents
@@ -97,7 +99,8 @@ def writers(
     }
     for name in MAPS:
         if (image := getattr(contents, name)) is not None:
-            files[f"{name}.nii.gz"] = partial(write_image, image)
+            # A handle of its own: a view that the report takes meanwhile may replace the buffer.
+            files[f"{name}.nii.gz"] = partial(write_image, sitk.Image(image))
     if (cavity := contents.segmentation.cavity) is not None:
         files[CAVITY_FILE] = partial(write_image, contents.segmentation.grid.image(cavity))
     for sequence, transform in contents.placement.transforms.items():

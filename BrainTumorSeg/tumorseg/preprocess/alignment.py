@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,9 +57,11 @@ def align(
         shift = _whole_voxel_shift(centring, fields[anchor], atlas)
         return Alignment(dict.fromkeys(scouts, shift), anchor, "none, as requested")
 
+    # One thread's view of an image may replace the buffer that another is reading.
+    copies = [deepcopy(scouts[anchor]) for _ in others]
     with ThreadPoolExecutor() as pool:
         to_atlas = pool.submit(_from_atlas, atlas, scouts[anchor], anchor)
-        found = pool.map(lambda other: _between(scouts[anchor], scouts[other]), others)
+        found = pool.map(_between, copies, [scouts[other] for other in others])
         movements, from_atlas = dict(zip(others, found, strict=True)), to_atlas.result()
     placed = f"{anchor.label} registered to {atlas.name}"
     if mode == "auto":
