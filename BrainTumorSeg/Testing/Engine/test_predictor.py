@@ -141,6 +141,15 @@ def test_balanced_gives_every_small_lesion_all_folds_for_a_fraction_of_the_work(
     assert answers["balanced"].variance[2, lesion].max() < 1e-6
 
 
+def test_only_the_first_look_leaves_the_window_of_the_training(tmp_path, monkeypatch):
+    shapes, run = [], Compiled.run
+    monkeypatch.setattr(Compiled, "run", lambda *a: shapes.append(a[2].shape[2:]) or run(*a))
+    model = threshold_model(tmp_path, [1, 2, 4], patch=(32,) * 3, any_window=True)
+    predict(model, Scan(lesions((10, 10, 10), side=40)), "balanced")
+    assert min(shapes[0]) >= 72
+    assert set(shapes[1:]) == {(32, 32, 32)}
+
+
 def test_balanced_goes_on_while_passes_change_the_mask(tmp_path):
     model = own_model(tmp_path, any_window=True)
     assert predict(model, Scan(head()), "balanced").passes == 8

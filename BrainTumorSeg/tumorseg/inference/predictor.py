@@ -90,15 +90,16 @@ class Run:
         progress(self._stage, 1)
 
     def _tiling(self, core: Box) -> Tiling:
+        """Further passes use the window of the training, in which a network answers best."""
         seen = grown(core, focus.CONTEXT_MARGIN, self._shape)
-        return tile(self._spec, seen, self._shape, free=not self._exhaustive)
-
-    def _sweeper(self, core: Box) -> Sweeper:
-        return Sweeper(self._backend, self._image, self._tiling(core), core)
+        tiling = tile(self._spec, seen, self._shape, free=False)
+        return tiling if self._exhaustive else replace(tiling, overlap=focus.OVERLAP)
 
     def _first_look(self, progress: Progress) -> Array:
         progress(self._stage, 0)
-        sweeper = self._sweeper(whole(self._shape))
+        box = whole(self._shape)
+        tiling = tile(self._spec, box, self._shape, free=not self._exhaustive)
+        sweeper = Sweeper(self._backend, self._image, tiling, box)
         return sweeper.sweep(*self._plan[0], lambda done: progress(self._stage, done))
 
     def _foreground(self, scores: Array) -> Array:
@@ -114,7 +115,7 @@ class Run:
         )
 
     def _look_again(self, core: Box, progress: Progress) -> None:
-        sweeper = self._sweeper(core)
+        sweeper = Sweeper(self._backend, self._image, self._tiling(core), core)
         tally = Tally(self._backend, self.scores[:, *core])
         # Every fold is heard before the first chance to stop.
         check_at = max(len(self._spec.weights), 2)

@@ -9,7 +9,6 @@ import numpy as np
 from tumorseg.boxes import Box, Shape, box_at, shape_of
 from tumorseg.models.spec import ModelSpec
 
-OVERLAP = 0.5
 SIGMA = 1 / 8
 LARGEST_FREE_WINDOW = 256
 WHOLE_SIDES = (192, 320, 64)
@@ -25,6 +24,7 @@ class Tiling:
     area: Box
     window: Shape
     style: str
+    overlap: float = 0.5
 
     def windows(self, mirror: Mirror = ()) -> list[Box]:
         """The windows, counted from the corner of `area`."""
@@ -33,7 +33,7 @@ class Tiling:
         return [box_at(origin, self.window) for origin in itertools.product(*starts)]
 
     def _starts(self, size: int, side: int, mirrored: bool) -> list[int]:
-        step, last = max(side * (1 - OVERLAP), 1), size - side
+        step, last = max(side * (1 - self.overlap), 1), size - side
         count = math.ceil(last / step) + 1
         if self.style != "monai":
             return [round(index * (last / max(count - 1, 1))) for index in range(count)]
