@@ -13,18 +13,21 @@ GROWTH = 10
 def at_both_sizes(measure: Callable[[Path], dict[str, Cost]]) -> Iterator[Row]:
     """A row for each thing measured. Its ratio is how much longer the large study takes."""
     with tempfile.TemporaryDirectory() as folder:
-        (small,) = unpack(CASE, Path(folder, "small"))
-        large = isolated(_write_finer, small, Path(folder, "large", "val", CASE)).value
-        few, many = measure(small), measure(large)
+        (case,) = unpack(CASE, Path(folder))
+        few, many = (
+            measure(isolated(write_scaled, case, Path(folder, f"x{growth}", CASE), growth).value)
+            for growth in (1, GROWTH)
+        )
     for work, cost in few.items():
         yield Row(work, cost, f"{GROWTH} times the voxels", many[work], f"at most {GROWTH}x")
 
 
-def _write_finer(study: Path, folder: Path) -> tuple[float, Path]:
+def write_scaled(study: Path, folder: Path, growth: int) -> tuple[float, Path]:
+    """The study with so many times the voxels, in 16 bits as scanners store them."""
     import SimpleITK as sitk
 
     folder.mkdir(parents=True)
-    zoom = GROWTH ** (1 / 3)
+    zoom = growth ** (1 / 3)
     for path in study.glob("*.nii.gz"):
         image = sitk.ReadImage(path)
         finer = sitk.Resample(
@@ -35,5 +38,5 @@ def _write_finer(study: Path, folder: Path) -> tuple[float, Path]:
             outputSpacing=[step / zoom for step in image.GetSpacing()],
             outputDirection=image.GetDirection(),
         )
-        sitk.WriteImage(finer, folder / path.name)
+        sitk.WriteImage(sitk.Cast(finer, sitk.sitkInt16), folder / path.name)
     return 0.0, folder

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import Cost, Row, command, isolated
 from benchmarks.registration import STUDIES, greedy_cost
+from benchmarks.sizes import GROWTH, write_scaled
 
 STUDY = STUDIES[0]
 PEER, TARGET = "Greedy's four registrations", "1.33x, under 3 GB"
@@ -21,22 +22,12 @@ def rows() -> Iterator[Row]:
             return command("segment", study, "-o", folder / "out", "--overwrite", environment=home)
 
         work = f"Whole run, {STUDY.name}"
-        yield Row(f"{work}, first", segment(STUDY), PEER, theirs, note="compiles the networks")
+        yield Row(f"{work}, first", segment(STUDY), PEER, theirs, TARGET, "compiles the networks")
         later = segment(STUDY)
         yield Row(f"{work}, later", later, PEER, theirs, TARGET)
-        growth = isolated(_write_finer, STUDY, folder / "finer").value
-        finer = segment(folder / "finer")
+        finer = segment(isolated(write_scaled, STUDY, folder / "finer", GROWTH).value)
         note = (
             f"{finer.seconds / later.seconds:.1f} times the time, "
             f"{finer.peak_gb / later.peak_gb:.1f} times the memory"
         )
-        yield Row(f"{work}, {growth} times the voxels", finer, target="at most tenfold", note=note)
-
-
-def _write_finer(study: Path, folder: Path) -> tuple[float, int]:
-    import SimpleITK as sitk
-
-    folder.mkdir()
-    for path in study.glob("*.nii.gz"):
-        sitk.WriteImage(sitk.Expand(sitk.ReadImage(path), (2, 1, 5)), folder / path.name)
-    return 0.0, 2 * 5
+        yield Row(f"{work}, {GROWTH} times the voxels", finer, target="at most tenfold", note=note)

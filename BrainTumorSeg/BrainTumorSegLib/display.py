@@ -2,7 +2,6 @@
 
 from enum import Enum, auto
 
-import numpy as np
 from slicer.i18n import tr as _
 
 from BrainTumorSegLib import views
@@ -11,6 +10,7 @@ from BrainTumorSegLib.result_nodes import adopt
 from BrainTumorSegLib.scene_result import SceneResult
 from BrainTumorSegLib.segments import Segments
 from BrainTumorSegLib.volumes import remove_node
+from tumorseg.boxes import bounding_box, enclosing, grown
 from tumorseg.regions import Region
 
 
@@ -57,9 +57,12 @@ def _add_difference(result: SceneResult, region: Region) -> None:
     scorer = result.scorer()
     if not (scorer and region in scorer.reference.masks and region in result.tumour.regions):
         return
-    found: np.ndarray = result.tumour.segmentation.masks[region]
-    expected = scorer.reference.on(result.grid).masks[region]
-    difference = Segments.create(_("Difference"), result.grid)
+    ours, theirs = result.tumour.close_up, scorer.reference
+    parts = ours.grid, theirs.grid.cropped(bounding_box(theirs.masks[region]))
+    box = enclosing(result.grid.box_around(part) for part in parts if all(part.size))
+    grid = result.grid.cropped(grown(box, 0, result.grid.shape))
+    found, expected = (one.on(grid).masks[region] for one in (ours, theirs))
+    difference = Segments.create(_("Difference"), grid)
     adopt(result.record, "difference", difference.node)
     for name, mask in ((MISSED, expected & ~found), (EXTRA, found & ~expected)):
         difference.add(name, look_of(name))

@@ -18,10 +18,13 @@ def doubtful_points(uncertainty: np.ndarray, grid: Grid) -> list[list[float]]:
     Every border is uncertain by a voxel. The mean over a neighbourhood ranks whole patches
     above such thin rims. The point must be doubtful itself, not a sure spot that doubt surrounds.
     """
-    sizes = [max(1, round(NEIGHBOURHOOD_MM / step_mm)) | 1 for step_mm in grid.spacing_kji]
+    # The models' voxels are of 1 mm, so finer ones add nothing.
+    strides = np.maximum(np.round(1 / np.array(grid.spacing_kji)), 1).astype(int)
+    uncertainty = uncertainty[tuple(slice(None, None, stride) for stride in strides)]
+    sizes = [round(NEIGHBOURHOOD_MM / step_mm) | 1 for step_mm in strides * grid.spacing_kji]
     doubt = ndimage.uniform_filter(uncertainty.astype(np.float32), sizes, mode="constant")
     voxels = np.argwhere((doubt > LEAST_SHARE * doubt.max()) & (uncertainty >= doubt))
-    points = grid.points(voxels[np.argsort(-doubt[tuple(voxels.T)], kind="stable")])
+    points = grid.points(strides * voxels[np.argsort(-doubt[tuple(voxels.T)], kind="stable")])
     chosen: list[list[float]] = []
     while len(points) and len(chosen) < MOST:
         chosen.append(points[0].tolist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -37,7 +38,7 @@ def add_result(name: str, folder: Path, inputs: Mapping[Sequence, Path]) -> Reco
     regions = [region for region in Region if result.volumes_ml[region] is not None]
     nodes = {
         "segmentation": _add_regions(name, labels, regions, grid),
-        "automatic": _add_cropped(_("Automatic result"), labels, grid, LABEL_MAP),
+        "automatic": _add_cropped(_("Automatic result"), labels, grid, kind=LABEL_MAP),
     }
     brain = _read(path) > 0 if (path := folder / "brain_mask.nii.gz").exists() else None
     coarse = _coarse(grid)
@@ -54,7 +55,7 @@ def add_result(name: str, folder: Path, inputs: Mapping[Sequence, Path]) -> Reco
         nodes["uncertainty"] = _add_uncertainty(_read(path), grid)
     if result.candidates:
         candidates = _read(folder / "candidates.nii.gz")
-        nodes["candidates"] = _add_cropped(_("Candidates"), candidates, grid, LABEL_MAP)
+        nodes["candidates"] = _add_cropped(_("Candidates"), candidates, grid, kind=LABEL_MAP)
     record = Record.create(RESULT)
     record.set(result=result.as_json(), transforms=transforms_as_json(placement.transforms))
     tree = slicer.mrmlScene.GetSubjectHierarchyNode()
@@ -128,16 +129,15 @@ def _add_brain(mask: np.ndarray, grid: Grid, inside: np.ndarray, coarse: Grid) -
 
 
 def _add_uncertainty(uncertainty: np.ndarray, grid: Grid) -> Node:
-    node = _add_cropped(_("Uncertainty"), uncertainty, grid, "vtkMRMLScalarVolumeNode")
-    display, highest = node.GetDisplayNode(), float(uncertainty.max()) or 1.0
+    highest = float(uncertainty.max()) or 1.0
+    node = _add_cropped(_("Uncertainty"), uncertainty, grid, white=highest)
+    display = node.GetDisplayNode()
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeMagenta")
-    display.SetAutoWindowLevel(False)
-    display.SetWindowLevelMinMax(0, highest)
     display.SetThreshold(highest / 5, highest)
     display.SetApplyThreshold(True)
     return node
 
 
-def _add_cropped(name: str, voxels: np.ndarray, grid: Grid, kind: str) -> Node:
+def _add_cropped(name: str, voxels: np.ndarray, grid: Grid, **how: Any) -> Node:
     box = bounding_box(voxels) if voxels.any() else (slice(0, 1),) * 3
-    return add_volume(name, voxels[box], grid.cropped(box), kind)
+    return add_volume(name, voxels[box], grid.cropped(box), **how)

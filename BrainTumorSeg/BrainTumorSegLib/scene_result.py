@@ -1,6 +1,6 @@
 """One run's result as it lives in the scene: editable, scored, and whole without any file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -136,11 +136,10 @@ class SceneResult(slicer.util.VTKObservationMixin):
         numbers = self.grid.sample(image_of(self.record.linked("candidates")))
         self.tumour.add(candidate.region, numbers == candidate.label)
 
-    def for_export(self, work: Path) -> dict[str, Any]:
+    def for_export(self, work: Path, sequences: Mapping[Sequence, Path]) -> dict[str, Any]:
         """The arguments of the engine's `export`, with the voxels as files in a work folder."""
-        images: dict[str, sitk.Image] = {str(name): one for name, one in self.images().items()}
-        if (brain := self.brain_mask()) is not None:
-            images["brain"] = brain
+        brain = self.brain_mask()
+        masks = write_images({} if brain is None else {"brain": brain}, work)
         reference = None
         with suppress(InputError):  # the panel says why there are no scores
             if scorer := self.scorer():
@@ -154,7 +153,7 @@ class SceneResult(slicer.util.VTKObservationMixin):
             "run": self.record.get("result"),
             "transforms": self.record.get("transforms"),
             "dicom_files": self.record.get("dicom_files", []),
-            "images": write_images(images, work),
+            "images": masks | {str(name): file for name, file in sequences.items()},
             "edited": segmentation_as_json(self.tumour.segmentation, work / "edited.npz"),
             "automatic": segmentation_as_json(self.automatic(self.grid), work / "automatic.npz"),
             "reference": reference,

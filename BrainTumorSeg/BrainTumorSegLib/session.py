@@ -128,7 +128,9 @@ class Session(slicer.util.VTKObservationMixin):
     def export(self, result: SceneResult, folder: Path, formats: Collection[str]) -> Job[dict]:
         """Write a new folder within `folder`. Gives its path, and what had to be left out."""
         with private_folder() as work:
-            request, revision = result.for_export(Path(work)), result.revision
+            at_hand = result.record.get("prepared") == self._prepared
+            files = self._files if at_hand else write_images(result.images(), Path(work))
+            request, revision = result.for_export(Path(work), files), result.revision
             done = yield from self.engine.ask(
                 "export", folder=folder, formats=list(formats), **request
             )

@@ -1,6 +1,8 @@
 """The `tumorseg` command. Exit status: 0 done, 2 a problem with input or options, 1 otherwise."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -32,6 +34,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    # The libraries' objects live to the end, and searching them for garbage takes 0.6 s.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     args = build_parser().parse_args(argv)
     try:
         args.run(args)

@@ -5,10 +5,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 import SimpleITK as sitk
 
 from tumorseg import protocol
+from tumorseg.progress import silent
 from tumorseg.sequences import Sequence
+from tumorseg.serve import requests
 
 
 def test_each_request_gets_one_answer_and_an_error_ends_nothing(tmp_path):
@@ -33,6 +36,16 @@ def test_each_request_gets_one_answer_and_an_error_ends_nothing(tmp_path):
     for cause, error in zip(causes, errors, strict=True):
         assert cause in error["message"]
     assert (last["value"]["name"], last["value"]["series"]) == (study.name, ["flair.nii.gz"])
+
+
+@pytest.mark.parametrize(("scale", "stored"), [(1, np.int16), (0.5, np.float32), (50, np.float32)])
+def test_an_image_goes_to_the_scene_in_16_bits_only_if_it_loses_nothing(scale, stored, tmp_path):
+    voxels = scale * np.random.default_rng(0).integers(0, 1000, (64,) * 3).astype(np.float32)
+    sitk.WriteImage(sitk.GetImageFromArray(voxels), file := tmp_path / "given.nii")
+    loaded = requests.load(silent, str(tmp_path), files={"flair": str(file)})
+    sent = sitk.GetArrayFromImage(sitk.ReadImage(loaded["images"]["flair"]["file"]))
+    assert sent.dtype == stored
+    assert np.array_equal(sent, voxels)
 
 
 def test_a_transform_about_any_centre_survives_a_message():

@@ -18,6 +18,7 @@ from scenario import (
 import numpy as np
 import SimpleITK as sitk
 
+from BrainTumorSegLib.doubt import doubtful_points
 from BrainTumorSegLib.result_nodes import adopt
 from BrainTumorSegLib.segments import Segments
 from BrainTumorSegLib.volumes import LABEL_MAP, add_volume, grid_of
@@ -232,6 +233,12 @@ class Correcting(Scenario):
             self.assertGreater(uncertainty[tuple(index)], np.median(uncertainty[uncertainty > 0]))
         self.assertGreater(np.linalg.norm(visited[0] - visited[1]), 10)
         self.assertEqual(self.ui.showCombo.currentText, "Uncertainty")
+
+    def test_doubt_is_found_in_its_place_on_a_fine_grid(self):
+        grid = Grid((200, 150, 20), (0.3, 0.45, 5.0), (-20.0, 7.0, 3.0))
+        centre = grid.points(np.array([12, 100, 150]))
+        (point,) = doubtful_points(ball(grid, centre, 5).astype(np.float32), grid)
+        self.assertLess(np.linalg.norm(point - centre), 2)
 
 
 def expected_after(masks, depth, action, brush):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import SimpleITK as sitk
 
 from tumorseg import pipeline, protocol
@@ -77,10 +78,17 @@ def load(
     loaded = load_study(found, given, looker())
     images = {}
     for sequence, image in loaded.images.items():
-        sitk.WriteImage(image, file := Path(target, f"{sequence}.nrrd"))
+        sitk.WriteImage(_compact(image), file := Path(target, f"{sequence}.nrrd"))
         title, dicom_files = loaded.titles[sequence], loaded.dicom_files.get(sequence, ())
         images[sequence] = {"file": file, "title": title, "dicom_files": dicom_files}
     return {"images": images, "warnings": loaded.warnings}
+
+
+def _compact(image: sitk.Image) -> sitk.Image:
+    """In 16 bits if that loses nothing, which halves the scene in memory and on disk."""
+    narrow = sitk.Cast(image, sitk.sitkInt16)
+    voxels = sitk.GetArrayViewFromImage
+    return narrow if np.array_equal(voxels(narrow), voxels(image)) else image
 
 
 def reference(progress: Progress, path: str, target: str, labels: str | None) -> Values | None:
