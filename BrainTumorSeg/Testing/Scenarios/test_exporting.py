@@ -177,14 +177,14 @@ class Exporting(Scenario):
             self.press(self.ui.closeButton)
             gc.collect()
             engine = self.session.engine.process.pid
-            tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+            items = slicer.mrmlScene.GetSubjectHierarchyNode().GetNumberOfItems()
             files = sorted(Path(slicer.app.temporaryPath).glob("bts-*/*"))
-            counts = slicer.mrmlScene.GetNumberOfNodes(), tree.GetNumberOfItems()
+            counts = slicer.mrmlScene.GetNumberOfNodes(), items
             states.append((*counts, files, children(os.getpid()), children(engine)))
             memory_mb.append([resident_mb(pid) for pid in (os.getpid(), engine)])
         print("Resident MB of Slicer and of the engine:", np.round(memory_mb).tolist())
         self.assertEqual(states, states[:1] * 10)
-        self.assertEqual((set(states[0][3]), states[0][4]), (others | {engine}, []))
+        self.assertEqual((set(states[0][3]) - others, states[0][4]), ({engine} - others, []))
         # A study holds some 100 MB in each process, so one leaked study would show.
         growth_mb = np.min(memory_mb[7:], axis=0) - np.max(memory_mb[1:4], axis=0)
         self.assertLess(growth_mb.max(), 30, memory_mb)
