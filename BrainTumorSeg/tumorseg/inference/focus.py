@@ -21,7 +21,7 @@ CORE_MARGIN = 4
 CONTEXT_MARGIN = 4
 """Voxels beyond those, which the network sees but whose answers are not used."""
 OVERLAP = 0.25
-"""Of the windows of those passes: half of the usual, for no loss that could be measured."""
+"""Of the windows of those passes: half of the usual, which needs fewer of them."""
 TOLERANCE = 0.04
 """The share of a region's voxels that may change as the passes double: a Dice of 0.98."""
 FEW_VOXELS = 50
