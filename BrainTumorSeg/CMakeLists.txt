@@ -103,6 +103,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/inference/focus.py
   tumorseg/inference/framing.py
   tumorseg/inference/graph.py
+  tumorseg/inference/looks.py
   tumorseg/inference/native.py
   tumorseg/inference/normalisation.py
   tumorseg/inference/postprocess.py

@@ -11,9 +11,8 @@ import numpy as np
 from benchmarks.harness import SHARED, Row, isolated, timed, unpack
 
 SCATTERED_CASES = 3
-SMALL_ML = 1.5
-OFFSETS_MM = ((25, 45, 25), (-5, -50, -20), (20, -35, 25), (15, 40, -25))
-"""Where small tumours are set, in kji from the brain's centre."""
+COPIES = {(25, 45, 25): 1.5, (-5, -50, -20): 3, (20, -35, 25): 5, (15, 40, -25): 8}
+"""Where small tumours are set, in kji from the brain's centre, and their millilitres."""
 
 
 def scatter(case: Path, folder: Path) -> Path:
@@ -25,18 +24,16 @@ def scatter(case: Path, folder: Path) -> Path:
 
     shutil.copytree(case, folder)
     tumour = sitk.GetArrayFromImage(sitk.ReadImage(next(case.glob("*-seg.nii.gz")))) > 0
-    box, zoom = (
-        grown(bounding_box(tumour), 8, tumour.shape),
-        np.cbrt(SMALL_ML * 1000 / tumour.sum()),
-    )
-    share = ndimage.zoom(ndimage.gaussian_filter(tumour[box].astype("f4"), 2), zoom, order=1)
+    box = grown(bounding_box(tumour), 8, tumour.shape)
+    soft = ndimage.gaussian_filter(tumour[box].astype("f4"), 2)
     for file in folder.glob("*-t[12]?.nii.gz"):
         image = sitk.ReadImage(file, sitk.sitkFloat32)
         voxels = sitk.GetArrayFromImage(image)
-        small = ndimage.zoom(voxels[box], zoom, order=1)
-        centre = np.argwhere(voxels > 0).mean(0).astype(int) - np.array(small.shape) // 2
-        for offset in OFFSETS_MM:
-            place = voxels[box_at(centre + offset, small.shape)]
+        original, centre = voxels[box].copy(), np.argwhere(voxels > 0).mean(0).astype(int)
+        for offset, volume_ml in COPIES.items():
+            zoom = np.cbrt(volume_ml * 1000 / tumour.sum())
+            small, share = (ndimage.zoom(part, zoom, order=1) for part in (original, soft))
+            place = voxels[box_at(centre + offset - np.array(small.shape) // 2, small.shape)]
             place += share * (small - place) * (place > 0) * (small > 0)
         changed = sitk.GetImageFromArray(voxels)
         changed.CopyInformation(image)

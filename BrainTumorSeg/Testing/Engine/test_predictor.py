@@ -1,6 +1,7 @@
 """Windows, qualities, geometry, ensembles and the steps down from a full GPU."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from model_samples import SMALL_MEDNEXT, head, one_thread, own_model, threshold_model  # noqa: F401
 
 from tumorseg import devices
-from tumorseg.boxes import whole
+from tumorseg.boxes import relative
 from tumorseg.cli import main
 from tumorseg.devices import Device, choose_device
 from tumorseg.errors import InputError
@@ -51,9 +52,9 @@ def spec_with(**fields):
     st.booleans(),
 )
 def test_windows_cover_every_voxel_and_stay_in_their_area(shape, style, mirror, free):
-    tiling = tile(spec_with(tiling=style, any_window=True), whole(shape), shape, free)
+    tiling = tile(spec_with(tiling=style, any_window=True), shape, free)
     covered = np.zeros([side.stop - side.start for side in tiling.area], bool)
-    for window in tiling.windows(mirror):
+    for window in (relative(box, tiling.area) for box in tiling.windows(mirror)):
         assert covered[window].shape == tiling.window
         covered[window] = True
     assert covered.all()
@@ -267,6 +268,7 @@ def test_the_normalisation_for_cuda_gives_torch_s_own(tmp_path):
 )
 def test_a_full_gpu_steps_down_and_says_so(failures, words, tmp_path, monkeypatch):
     model, scan, tried = own_model(tmp_path, mirror_axes=[0, 2]), Scan(head((24, 30, 28))), []
+    patch = model.spec.patch
 
     class Full(eager.Eager):
         """The GPU's code, on torch's tensors in main memory."""
@@ -274,7 +276,7 @@ def test_a_full_gpu_steps_down_and_says_so(failures, words, tmp_path, monkeypatc
         def __init__(self, model, device, batched=False, on_host=False):
             super().__init__(model, "cpu", batched)
             self._on_host, self.xp = on_host, np if on_host else torch
-            self._calls = itertools.count()
+            self._calls, self.batch_voxels = itertools.count(), batched * 2 * math.prod(patch)
             tried.append((batched, on_host))
 
         def run(self, fold, batch):

@@ -1,8 +1,10 @@
 """Several models as one: the mean probability of each region, and where they disagree."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,12 +12,17 @@ import SimpleITK as sitk
 from tumorseg.boxes import Box, enclosing, relative, shape_of
 from tumorseg.devices import CPU, Device
 from tumorseg.errors import InputError
+from tumorseg.inference import focus
 from tumorseg.inference.framing import Scan
-from tumorseg.inference.predictor import Estimate, predict
+from tumorseg.inference.predictor import FIRST_LOOK_SHARE, Estimate, Predictor
 from tumorseg.models.model import Model
 from tumorseg.progress import Progress, portion, silent
 from tumorseg.regions import Region, assessable
 from tumorseg.sequences import Sequence
+
+CLOSE_CALLS_START = 0.9
+
+Estimates = Mapping[Model, Estimate]
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class Prediction:
 
     probabilities: dict[Region, sitk.Image]
     uncertainty: sitk.Image
-    """Twice the standard deviation over models, folds and mirrors: 0 agreed, 1 evenly split."""
+    """Twice the standard deviation over all passes of all models: 0 agreed, 1 evenly split."""
     members: tuple[Member, ...]
     warnings: tuple[str, ...]
 
@@ -91,43 +98,80 @@ def predict_regions(
     inside = sitk.GetArrayViewFromImage(brain) != 0
     arrays = {str(name): sitk.GetArrayViewFromImage(image) for name, image in images.items()}
     blank = np.zeros(inside.shape, np.float32)
-    estimates = {}
-    for index, model in enumerate(models):
+    first_share = FIRST_LOOK_SHARE if quality == "balanced" else 1
+    predictors, estimates = {}, {}
+    for model, part in zip(models, _turns(progress, 0, first_share, len(models)), strict=True):
         channels = np.stack([arrays.get(name, blank) for name in model.spec.sequences], dtype="f4")
         scan = Scan(channels, brain.GetSpacing()[::-1], inside, stripped)
-        part = portion(progress, index / len(models), (index + 1) / len(models))
-        estimates[model] = predict(model, scan, quality, device, part)
+        predictors[model] = Predictor(model, scan, quality, device)
+        estimates[model] = predictors[model].look(part)
 
     box = enclosing(estimate.box for estimate in estimates.values())
     kept = inside[box] if stripped else True
-    probabilities, variance = {}, np.zeros(shape_of(box), np.float32)
-    for region in Region:
-        voters = {m: e for m, e in estimates.items() if region in _regions(m, images)}
-        if voters:
-            mean, spread = _pool(voters, region, box)
-            probabilities[region] = paste(mean * kept, box, brain)
-            np.maximum(variance, spread, out=variance)
+    voters = {r: some for r in Region if (some := [m for m in models if r in _regions(m, images)])}
+
+    def pooled() -> dict[Region, np.ndarray]:
+        return {r: _mean(estimates, some, r, box) * kept for r, some in voters.items()}
+
+    def look_again(doubt: np.ndarray, start: float, end: float) -> None:
+        for model, part in zip(models, _turns(progress, start, end, len(models)), strict=True):
+            place = relative(estimates[model].box, box)
+            estimates[model] = predictors[model].look_again(doubt[place], part)
+
+    means = pooled()
+    if quality == "balanced":
+        # Where one model is sure of a lesion and another sees none, both must look again.
+        look_again(focus.doubt(means.values()), first_share, CLOSE_CALLS_START)
+        means = pooled()
+        if (close := focus.close_calls(means, math.prod(brain.GetSpacing()))).any():
+            look_again(close, CLOSE_CALLS_START, 1)
+            means = pooled()
+
+    variance = np.zeros(shape_of(box), np.float32)
+    for region, mean in means.items():
+        np.maximum(
+            variance, _mean_square(estimates, voters[region], region, box) - mean**2, out=variance
+        )
     return Prediction(
-        probabilities,
+        {region: paste(mean, box, brain) for region, mean in means.items()},
         paste(np.minimum(2 * np.sqrt(variance), 1) * kept, box, brain),
         tuple(_member(model, estimate, images) for model, estimate in estimates.items()),
         tuple(text for pair in estimates.items() for text in _warnings(*pair, quality)),
     )
 
 
-def _pool(voters: dict[Model, Estimate], region: Region, box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """A region's mean probability, and its variance within and between the models."""
-    mean, squares = np.zeros((2, *shape_of(box)), np.float32)
-    for model, estimate in voters.items():
-        outputs, place = model.spec.regions[region], relative(estimate.box, box)
-        probability = reduce(np.add, (estimate.probabilities[output] for output in outputs))
-        # Classes that trade voxels leave their sum alone, so take the variance of the rest.
-        others = [i for i in range(len(model.spec.outputs)) if i not in outputs]
-        varying = outputs if len(outputs) == 1 else others
-        mean[place] += probability
-        squares[place] += probability**2 + reduce(np.add, (estimate.variance[i] for i in varying))
-    mean /= len(voters)
-    return mean, squares / len(voters) - mean**2
+def _turns(progress: Progress, start: float, end: float, count: int) -> list[Progress]:
+    ends = np.linspace(start, end, count + 1).tolist()
+    return [portion(progress, *span) for span in pairwise(ends)]
+
+
+def _mean(estimates: Estimates, voters: list[Model], region: Region, box: Box) -> np.ndarray:
+    """A region's probability."""
+    total = np.zeros(shape_of(box), np.float32)
+    for model in voters:
+        estimate = estimates[model]
+        total[relative(estimate.box, box)] += _sum(
+            estimate.probabilities, model.spec.regions[region]
+        )
+    return total / len(voters)
+
+
+def _mean_square(estimates: Estimates, voters: list[Model], region: Region, box: Box) -> np.ndarray:
+    """Of a region's probability, within and between the models."""
+    total = np.zeros(shape_of(box), np.float32)
+    for model in voters:
+        estimate, outputs = estimates[model], model.spec.regions[region]
+        place = relative(estimate.box, box)
+        total[place] += _sum(estimate.probabilities, outputs) ** 2
+        if estimate.variance is not None:
+            # Classes that trade voxels leave their sum alone, so take the variance of the rest.
+            others = [i for i in range(len(model.spec.outputs)) if i not in outputs]
+            total[place] += _sum(estimate.variance, outputs if len(outputs) == 1 else others)
+    return total / len(voters)
+
+
+def _sum(channels: np.ndarray, indices: Collection[int]) -> np.ndarray:
+    return reduce(np.add, (channels[index] for index in indices))
 
 
 def paste(values: np.ndarray, box: Box, grid: sitk.Image, outside: float = 0) -> sitk.Image:

@@ -1,64 +1,107 @@
-"""Where `balanced` looks again, and when it has seen enough."""
+"""Which windows `balanced` runs, and when it has seen enough of one."""
 
 import itertools
-from collections.abc import Callable
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy import ndimage
 
-from tumorseg.boxes import Box, Shape, enclosing, grown
-from tumorseg.inference.backend import Array
+from tumorseg.boxes import Shape, whole
+from tumorseg.inference.postprocess import LIMITS, postprocess
+from tumorseg.regions import Region
 
-DOUBT = 0.2
-"""A voxel whose first probability of tumour is above this is worth further passes."""
-SAMPLING = 2
-"""Findings are sought in every second voxel of each axis."""
-LEAST_SAMPLES = 4
-"""32 voxels: a third of the smallest component that post-processing keeps."""
-MOST_FINDINGS = 40
-CORE_MARGIN = 4
-"""Voxels around a finding that further passes may change."""
-CONTEXT_MARGIN = 4
-"""Voxels beyond those, which the network sees but whose answers are not used."""
-OVERLAP = 0.25
-"""Of the windows of those passes: half of the usual, which needs fewer of them."""
-TOLERANCE = 0.04
-"""The share of a region's voxels that may change as the passes double: a Dice of 0.98."""
-FEW_VOXELS = 50
-
-
-def find_cores(doubtful: np.ndarray, shape: Shape, cost: Callable[[Box], int]) -> list[Box]:
-    """Boxes around the findings in a sampled mask, joined where one costs no more than two."""
-    labels, _ = ndimage.label(doubtful, np.ones((3, 3, 3)))
-    sizes = np.bincount(labels[doubtful])[1:]
-    cores = [
-        grown(tuple(slice(s.start * SAMPLING, s.stop * SAMPLING) for s in box), CORE_MARGIN, shape)
-        for box, size in zip(ndimage.find_objects(labels), sizes, strict=True)
-        if size >= LEAST_SAMPLES
-    ]
-    if len(cores) > MOST_FINDINGS:
-        return [enclosing(cores)]
-    while pair := _cheaper_together(cores, cost):
-        cores = [core for core in cores if core not in pair] + [enclosing(pair)]
-    if len(cores) > 2 and cost(enclosing(cores)) <= sum(map(cost, cores)):
-        return [enclosing(cores)]
-    return cores
+DOUBT = 0.1
+"""A voxel whose first probability is above this is a finding."""
+SURE = 0.05
+"""The doubt that is left at a probability of 1: another fold may differ."""
+LEAST_VOXELS = 2000
+"""A smaller lesion counts as this large, so that specks do not draw all the passes."""
+CLOSE_VOLUME = 1.5
+CLOSE_CONFIDENCE = 0.1
+"""How near a limit a lesion is a close call: by a factor of its volume, or in its probability."""
+CLOSE_STAKE = 4
+"""The doubt of one such lesion."""
+LEAST_STAKE = 0.025
+"""The doubt within a window that earns it further passes."""
+LEAST_GAIN = 0.006
+"""What one more pass must be expected to take off the error, in the unit of the doubt."""
+USUAL_WINDOW = 64**3
+"""The two limits hold from this many voxels on, and shrink with a smaller window."""
 
 
-def _cheaper_together(cores: list[Box], cost: Callable[[Box], int]) -> tuple[Box, Box] | None:
-    pairs = itertools.combinations([(core, cost(core)) for core in cores], 2)
-    return next(
-        ((a, b) for (a, one), (b, other) in pairs if cost(enclosing([a, b])) <= one + other), None
-    )
+def doubt(regions: Iterable[np.ndarray]) -> np.ndarray:
+    """How much each voxel could still change the result, from the regions' first probabilities.
 
-
-def settled(before: Array, after: Array) -> bool:
-    """Whether doubling the passes left each output's mask as it was.
-
-    The mean of n passes lies as far from the mean of their first half as from the mean of
-    infinitely many, so this change estimates what all further passes would change.
+    It is greatest at a probability of a half. A voxel counts as its share of its region and of its
+    lesion in equal parts, as it does in Dice and in lesion-wise Dice.
     """
-    return all(
-        int((old != new).sum()) <= max(TOLERANCE * int(new.sum()), FEW_VOXELS)
-        for old, new in zip(before, after, strict=True)
-    )
+    first, *others = regions
+    return _doubled(reduce(np.add, map(_doubt, map(_halved, (first, *others)))), first.shape)
+
+
+def close_calls(regions: Mapping[Region, np.ndarray], voxel_mm3: float) -> np.ndarray:
+    """The doubt of lesions so near a limit of post-processing that a pass could tip them over."""
+
+    def kept(side: int) -> np.ndarray:
+        limits = {
+            region: replace(
+                usual,
+                volume_mm3=usual.volume_mm3 * CLOSE_VOLUME**side,
+                confidence=usual.confidence + side * CLOSE_CONFIDENCE,
+            )
+            for region, usual in LIMITS.items()
+        }
+        sampled = {region: values[::2, ::2, ::2] for region, values in regions.items()}
+        return next(iter(postprocess(sampled, 8 * voxel_mm3, limits).masks.values()))
+
+    lesions, _ = ndimage.label(kept(-1) & ~kept(1), np.ones((3, 3, 3)))
+    stakes = CLOSE_STAKE / (8 * np.bincount(lesions.ravel())[1:])
+    return _doubled(_painted(lesions, stakes), next(iter(regions.values())).shape)
+
+
+def _painted(lesions: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.append(0, values).astype(np.float32)[lesions]
+
+
+def _doubled(values: np.ndarray, shape: Shape) -> np.ndarray:
+    return values.repeat(2, 2).repeat(2, 1).repeat(2, 0)[whole(shape)]
+
+
+def _halved(values: np.ndarray) -> np.ndarray:
+    even = np.pad(values, [(0, side % 2) for side in values.shape])
+    corners = itertools.product((slice(0, None, 2), slice(1, None, 2)), repeat=3)
+    return reduce(np.add, (even[corner] for corner in corners)) / 8
+
+
+def _doubt(halved: np.ndarray) -> np.ndarray:
+    lesions, _ = ndimage.label(halved > DOUBT, np.ones((3, 3, 3)))
+    sizes = 8 * np.bincount(lesions.ravel(), halved.ravel())[1:]
+    shares = (1 / np.maximum(sizes, LEAST_VOXELS) + 1 / max(sizes.sum(), LEAST_VOXELS)) / 2
+    return halved * (4 * (1 - halved) + SURE) * _painted(lesions, shares)
+
+
+def rounds(folds: int, passes: int) -> list[int]:
+    """A window's passes at each chance to stop. Every fold is heard before the first."""
+    doubling = (max(folds, 2) << turn for turn in itertools.count())
+    return [*itertools.takewhile(lambda count: count < passes, doubling), passes]
+
+
+def worth_a_visit(stake: float, window: Shape) -> bool:
+    """`stake` is the doubt of the voxels that the window answers for."""
+    return stake > LEAST_STAKE * _cost(window)
+
+
+def worth_more(spread: float, done: int, wanted: int, passes: int, window: Shape) -> bool:
+    """`spread` is the stake, each voxel multiplied by the standard deviation of its passes.
+
+    The mean of n passes lies sqrt(1/n - 1/N) standard deviations from the mean of all N.
+    """
+    now, then = (math.sqrt(1 / count - 1 / passes) for count in (done, wanted))
+    return spread * (now - then) / (wanted - done) > LEAST_GAIN * _cost(window)
+
+
+def _cost(window: Shape) -> float:
+    return min(math.prod(window) / USUAL_WINDOW, 1)

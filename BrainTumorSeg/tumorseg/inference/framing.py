@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from tumorseg.boxes import Box, Shape, bounding_box, grown, shape_of, whole
 from tumorseg.errors import InputError
@@ -68,6 +69,14 @@ class Frame:
     @property
     def resampled(self) -> bool:
         return self.image.shape[1:] != self._shape
+
+    def spread(self, amounts: np.ndarray) -> np.ndarray:
+        """Bring amounts in `box` of the scan to the network's grid, keeping about their sum."""
+        turned, shape = self._turn(amounts[None])[0], self.image.shape[1:]
+        if not self.resampled:
+            return turned
+        zoomed = ndimage.zoom(turned, np.divide(shape, self._shape), order=0, mode="nearest")
+        return zoomed * (turned.size / zoomed.size)
 
     def restore(self, channels: np.ndarray) -> np.ndarray:
         """Bring an answer on the network's grid to `box` of the scan."""

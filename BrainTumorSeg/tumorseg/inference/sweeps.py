@@ -1,15 +1,21 @@
-"""One pass of one fold over part of an image, and the running mean of such passes."""
+"""Windows through a network, and the weighted mean of their answers."""
 
+import itertools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tumorseg.boxes import Box, intersection, relative, shape_of, whole
 from tumorseg.inference.backend import Array, Backend
-from tumorseg.inference.windows import Mirror, Tiling
+from tumorseg.inference.windows import Mirror, Tiling, mirrors
 from tumorseg.models.spec import ModelSpec
 
 BRAIN_BORDER_MM = 1
+
+Tick = Callable[[float], None]
 
 
 def activate(logits: Array, activation: str, xp: Any) -> Array:
@@ -32,66 +38,122 @@ def to_probabilities(scores: Array, spec: ModelSpec, xp: Any) -> Array:
     return activate(scores, spec.activation, xp) if spec.blend == "logits" else scores
 
 
+class Job(NamedTuple):
+    """One pass of one window."""
+
+    fold: int
+    mirror: Mirror
+    window: int
+    """Its number in the tiling."""
+
+
+class Answer(NamedTuple):
+    """A job's scores, within the image."""
+
+    box: Box
+    scores: Array
+    share: Array
+    """Its weight at each voxel, where the windows of a whole pass add up to 1."""
+
+
 class Sweeper:
-    """Blends the windows of a tiling into scores for `core`, a box of the image that they cover."""
+    """Runs the windows of a tiling over an image."""
 
-    def __init__(self, backend: Backend, image: Array, tiling: Tiling, core: Box) -> None:
+    def __init__(self, backend: Backend, image: np.ndarray, tiling: Tiling) -> None:
         self._backend, self._spec, self._tiling = backend, backend.model.spec, tiling
-        self._core = relative(core, tiling.area)
-        inside = intersection(tiling.area, whole(image.shape[1:]))
+        self._box = whole(image.shape[1:])
         self._image = backend.zeros(len(image), *shape_of(tiling.area))
-        self._image[:, *relative(inside, tiling.area)] = image[:, *inside]
-        self._weights = backend.put(tiling.weights()) if len(tiling.windows()) > 1 else None
+        self._image[:, *relative(self._box, tiling.area)] = backend.put(image)
+        self._windows = {mirror: tiling.windows(mirror) for mirror in mirrors(self._spec)}
+        self.count = len(self._windows[()])
+        self._covers: dict[tuple[int, ...], Array] = {}
 
-    def sweep(self, fold: int, mirror: Mirror, tick: Callable[[float], None]) -> Array:
-        """One pass. `tick` hears the share of it that is done."""
-        windows = self._tiling.windows(mirror)
-        if self._weights is None:
-            return self._scores(fold, mirror, windows)[0][:, *self._core]
-        total = self._backend.zeros(len(self._spec.outputs), *self._image.shape[1:])
-        weight = self._backend.zeros(*self._image.shape[1:])
-        batch = max(self._backend.batch_voxels // math.prod(self._tiling.window), 1)
-        for start in range(0, len(windows), batch):
-            tick(start / len(windows))
-            some = windows[start : start + batch]
-            for window, scores in zip(some, self._scores(fold, mirror, some), strict=True):
-                total[:, *window] += scores * self._weights
-                weight[window] += self._weights
-        return total[:, *self._core] / weight[self._core]
+    def sweep(self, tick: Tick) -> Array:
+        """The scores of the first fold, not mirrored. `tick` hears the share that is done."""
+        jobs = [Job(0, (), window) for window in range(self.count)]
+        if self.count == 1:
+            return self._scores(jobs)[0]
+        total = self._backend.zeros(len(self._spec.outputs), *shape_of(self._box))
+        for box, scores, share in self.answers(jobs, tick):
+            total[:, *box] += scores * share
+        return total
 
-    def _scores(self, fold: int, mirror: Mirror, windows: list[Box]) -> list[Array]:
-        xp, axes = self._backend.xp, [1 + axis for axis in mirror]
-        batch = xp.stack([xp.flip(self._image[:, *window], axes) for window in windows])
+    def answers(self, jobs: list[Job], tick: Tick) -> Iterator[Answer]:
+        """Run the jobs fold by fold, since a change of fold costs time."""
+        size = max(self._backend.batch_voxels // math.prod(self._tiling.window), 1)
+        done = 0
+        for _, group in itertools.groupby(sorted(jobs), lambda job: job.fold):
+            while batch := list(itertools.islice(group, size)):
+                tick(done / len(jobs))
+                for job, scores in zip(batch, self._scores(batch), strict=True):
+                    place = job.window, job.mirror
+                    yield Answer(self.box(*place), scores, self.share(*place))
+                done += len(batch)
+
+    def box(self, window: int, mirror: Mirror = ()) -> Box:
+        """The part of the image within a window."""
+        return intersection(self._windows[mirror][window], self._box)
+
+    def share(self, window: int, mirror: Mirror = ()) -> Array:
+        """The window's weight within its box."""
+        layout = self._tiling.layout(mirror)
+        if layout not in self._covers:
+            self._covers[layout] = self._backend.zeros(*shape_of(self._box))
+            for other in range(self.count):
+                self._covers[layout][self.box(other, mirror)] += self._weights[self._part(other)]
+        return self._weights[self._part(window)] / self._covers[layout][self.box(window, mirror)]
+
+    @cached_property
+    def _weights(self) -> Array:
+        return self._backend.put(self._tiling.weights())
+
+    def _part(self, window: int) -> Box:
+        """Only a window that spans an axis reaches beyond it, so no mirror changes this part."""
+        return relative(self.box(window), self._windows[()][window])
+
+    def _scores(self, jobs: list[Job]) -> list[Array]:
+        xp, fold = self._backend.xp, jobs[0].fold
+        flips = [[1 + axis for axis in job.mirror] for job in jobs]
+        places = (relative(self._windows[j.mirror][j.window], self._tiling.area) for j in jobs)
+        batch = xp.stack(list(map(xp.flip, (self._image[:, *place] for place in places), flips)))
         if len(self._spec.patch) == 2:
             logits = self._backend.run(fold, batch[:, :, 0])[:, :, None]
         else:
             logits = self._backend.run(fold, batch)
-        scores = [xp.flip(one, axes) for one in logits]
+        turned = zip(map(xp.flip, logits, flips), jobs, strict=True)
+        scores = [one[:, *self._part(job.window)] for one, job in turned]
         if self._spec.blend == "logits":
             return scores
         return [activate(one, self._spec.activation, xp) for one in scores]
 
 
 class Tally:
-    """The mean of passes over one box, and how far their probabilities lie apart."""
+    """The weighted mean of answers within one box, and how far their probabilities lie apart."""
 
-    def __init__(self, backend: Backend, first: Array) -> None:
-        self._spec, self._xp = backend.model.spec, backend.xp
-        self.count = 0
-        self._scores, self._sum, self._squares = backend.zeros(3, *first.shape)
-        self.add(first)
+    def __init__(self, backend: Backend, box: Box) -> None:
+        self._spec, self._xp, self.box = backend.model.spec, backend.xp, box
+        self._weight = backend.zeros(*shape_of(box))
+        self._scores, self._sum, self._squares = backend.zeros(
+            3, len(self._spec.outputs), *shape_of(box)
+        )
 
-    def add(self, scores: Array) -> None:
-        probabilities = to_probabilities(scores, self._spec, self._xp)
-        self.count += 1
-        self._scores += scores
-        self._sum += probabilities
-        self._squares += probabilities**2
+    def add(self, box: Box, scores: Array, share: Array, variance: Array = None) -> None:
+        """Scores that are a mean already bring the variance of their probabilities."""
+        place, probabilities = (
+            relative(box, self.box),
+            to_probabilities(scores, self._spec, self._xp),
+        )
+        self._weight[place] += share
+        self._scores[:, *place] += scores * share
+        weighted = probabilities * share
+        self._sum[:, *place] += weighted
+        weighted *= probabilities
+        self._squares[:, *place] += weighted if variance is None else weighted + variance * share
 
     @property
     def scores(self) -> Array:
-        return self._scores / self.count
+        return self._scores / self._weight
 
     @property
     def variance(self) -> Array:
-        return abs(self._squares / self.count - (self._sum / self.count) ** 2)
+        return abs(self._squares / self._weight - (self._sum / self._weight) ** 2)

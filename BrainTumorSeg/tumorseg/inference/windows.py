@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tumorseg.boxes import Box, Shape, box_at, shape_of
+from tumorseg.boxes import Box, Shape, box_at, shape_of, shifted
 from tumorseg.models.spec import ModelSpec
 
 SIGMA = 1 / 8
+OVERLAP = 0.5
 LARGEST_FREE_WINDOW = 256
 WHOLE_SIDES = (192, 320, 64)
 """SynthStrip's least and greatest side, and their step."""
@@ -24,22 +25,24 @@ class Tiling:
     area: Box
     window: Shape
     style: str
-    overlap: float = 0.5
 
     def windows(self, mirror: Mirror = ()) -> list[Box]:
-        """The windows, counted from the corner of `area`."""
-        sides = zip(shape_of(self.area), self.window, strict=True)
-        starts = [self._starts(*side, axis in mirror) for axis, side in enumerate(sides)]
-        return [box_at(origin, self.window) for origin in itertools.product(*starts)]
+        """The windows, in an order that keeps each near its place whatever the mirror."""
+        sides = enumerate(zip(shape_of(self.area), self.window, strict=True))
+        starts = [self._starts(*side, axis in self.layout(mirror)) for axis, side in sides]
+        return [shifted(box_at(at, self.window), self.area) for at in itertools.product(*starts)]
+
+    def layout(self, mirror: Mirror) -> Mirror:
+        """The axes along which the windows move: MONAI's users mirror an image, then tile it."""
+        return mirror if self.style == "monai" else ()
 
     def _starts(self, size: int, side: int, mirrored: bool) -> list[int]:
-        step, last = max(side * (1 - self.overlap), 1), size - side
+        step, last = max(side * (1 - OVERLAP), 1), size - side
         count = math.ceil(last / step) + 1
         if self.style != "monai":
             return [round(index * (last / max(count - 1, 1))) for index in range(count)]
-        # MONAI steps from the first voxel, and its users mirror the image before they tile it.
         starts = [min(index * int(step), last) for index in range(count)]
-        return [last - start for start in starts] if mirrored else starts
+        return [last - start for start in reversed(starts)] if mirrored else starts
 
     def weights(self) -> np.ndarray:
         """A Gaussian that trusts the middle of a window more than its rim."""
@@ -51,21 +54,16 @@ class Tiling:
         weights = (k[:, None, None] * j[:, None]).astype(np.float32) * i.astype(np.float32)
         return np.maximum(weights, 1e-3) if monai else weights
 
-    @property
-    def voxels(self) -> int:
-        """How many voxels go through the network in one pass."""
-        return len(self.windows()) * math.prod(self.window)
 
-
-def tile(spec: ModelSpec, box: Box, shape: Shape, free: bool) -> Tiling:
-    """Cover a box of an image. If `free`, a model that takes any window gets one that fits."""
+def tile(spec: ModelSpec, shape: Shape, free: bool) -> Tiling:
+    """Cover an image. If `free`, a model that takes any window gets one that fits."""
     window = (1, *spec.patch)[-3:]
     if spec.tiling == "whole":
         window = whole_window(shape)
     elif free and spec.any_window and len(spec.patch) == 3:
-        sides = zip(shape_of(box), spec.strides, strict=True)
+        sides = zip(shape, spec.strides, strict=True)
         window = tuple(min(_ceil(side, step), LARGEST_FREE_WINDOW) for side, step in sides)
-    area = tuple(_around(*axis) for axis in zip(box, window, shape, strict=True))
+    area = tuple(_around(*axis) for axis in zip(window, shape, strict=True))
     return Tiling(area, window, spec.tiling)
 
 
@@ -79,14 +77,10 @@ def _ceil(side: int, step: int) -> int:
     return -(-side // step) * step
 
 
-def _around(span: slice, window: int, size: int) -> slice:
-    """Widen a span to at least one window: into the image if there is room, else on both sides."""
-    length = max(span.stop - span.start, window)
-    if length > size:
-        start = -((length - size) // 2)
-    else:
-        start = min(max((span.start + span.stop - length) // 2, 0), size - length)
-    return slice(start, start + length)
+def _around(window: int, size: int) -> slice:
+    """An axis of the image, widened on both sides to at least one window."""
+    start = -(max(window - size, 0) // 2)
+    return slice(start, start + max(window, size))
 
 
 def mirrors(spec: ModelSpec) -> list[Mirror]:
