@@ -111,7 +111,9 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/inference/rewrites.py
   tumorseg/inference/runtime.py
   tumorseg/inference/single.py
+  tumorseg/inference/skeletons.py
   tumorseg/inference/sweeps.py
+  tumorseg/inference/tracing.py
   tumorseg/inference/windows.py
   tumorseg/installation.py
   tumorseg/measure/__init__.py
@@ -229,18 +231,22 @@ set(MODULE_PYTHON_RESOURCES
   tumorseg/models/builtin/brain/fold_0.safetensors
   tumorseg/models/builtin/brain/loss.png
   tumorseg/models/builtin/brain/model.json
+  tumorseg/models/builtin/brain/skeleton.zip
   tumorseg/models/builtin/mednext/CARD.md
   tumorseg/models/builtin/mednext/fold_0.safetensors
   tumorseg/models/builtin/mednext/loss.png
   tumorseg/models/builtin/mednext/model.json
+  tumorseg/models/builtin/mednext/skeleton.zip
   tumorseg/models/builtin/nnunet/CARD.md
   tumorseg/models/builtin/nnunet/fold_0.safetensors
   tumorseg/models/builtin/nnunet/loss.png
   tumorseg/models/builtin/nnunet/model.json
+  tumorseg/models/builtin/nnunet/skeleton.zip
   tumorseg/models/builtin/sequence/CARD.md
   tumorseg/models/builtin/sequence/fold_0.safetensors
   tumorseg/models/builtin/sequence/loss.png
   tumorseg/models/builtin/sequence/model.json
+  tumorseg/models/builtin/sequence/skeleton.zip
   tumorseg/preprocess/template/brain.nii.gz
   tumorseg/preprocess/template/flair.nii.gz
   tumorseg/preprocess/template/t1.nii.gz

@@ -10,7 +10,7 @@ from BrainTumorSegLib.jobs import Job, JobError, Status
 from BrainTumorSegLib.process import Process
 from tumorseg import protocol
 
-SERVE = "from tumorseg.cli import main; sys.exit(main(['serve']))"
+SERVE = "from tumorseg.cli import program; sys.exit(program(['serve']))"
 KILLED = -9
 
 

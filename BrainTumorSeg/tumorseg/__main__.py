@@ -2,7 +2,7 @@
 
 import sys
 
-from tumorseg.cli import main
+from tumorseg.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

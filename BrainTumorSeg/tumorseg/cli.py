@@ -34,9 +34,6 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    # The libraries' objects live to the end, and searching them for garbage takes 0.6 s.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     args = build_parser().parse_args(argv)
     try:
         args.run(args)
@@ -47,3 +44,11 @@ def main(argv: list[str] | None = None) -> int:
         print("tumorseg: interrupted", file=sys.stderr)
         return INTERRUPTED
     return 0
+
+
+def program(argv: list[str] | None = None) -> int:
+    """`main`, as all that its process does."""
+    # The libraries' objects live to the end, and searching them for garbage takes up to 0.6 s.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    return main(argv)

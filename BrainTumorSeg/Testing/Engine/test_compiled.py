@@ -11,7 +11,9 @@ from model_samples import SMALL_MEDNEXT, SMALL_UNET, head, one_thread, own_model
 from tumorseg.inference.compiled import Compiled
 from tumorseg.inference.framing import Scan
 from tumorseg.inference.predictor import predict
+from tumorseg.models.home import BUILTIN
 from tumorseg.models.model import Model
+from tumorseg.models.spec import read_spec
 
 NETWORKS = {
     "unet": SMALL_UNET,
@@ -53,6 +55,24 @@ def test_a_second_process_imports_no_torch_and_neither_opens_a_socket(tmp_path):
     command = [sys.executable, "-c", PROGRAM, own_model(tmp_path / "model").folder]
     runs = [subprocess.run(command, check=True, capture_output=True, text=True) for _ in range(2)]
     assert [(run.stdout.split(), run.stderr) for run in runs] == [(["torch"], ""), ([], "")]
+
+
+@pytest.mark.parametrize("folder", sorted(BUILTIN.iterdir()), ids=lambda folder: folder.name)
+def test_a_built_in_skeleton_gives_the_logits_of_its_torch_network(folder):
+    """After a change to a built-in network, run `python -m tumorseg.inference.skeletons`."""
+    model = Model(read_spec(folder), folder)
+    batch = np.random.default_rng(0).standard_normal(
+        (2, len(model.spec.sequences), 32, 48, 32), "f4"
+    )
+    expected = model.network()(torch.from_numpy(batch)).numpy()
+    assert np.abs(Compiled(model, True).run(0, batch) - expected).max() < 1e-3 * expected.std()
+
+
+def test_a_built_in_model_needs_no_torch_even_the_first_time(home):
+    command = [sys.executable, "-c", PROGRAM, "builtin-mednext"]
+    run = subprocess.run(command, check=True, capture_output=True, text=True)
+    assert (run.stdout.split(), run.stderr) == ([], "")
+    assert any(home.rglob("*.bin"))
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_time(tmp_path, home, monkeypatch):

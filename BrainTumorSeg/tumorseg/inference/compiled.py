@@ -13,6 +13,7 @@ import numpy as np
 
 from tumorseg import __version__
 from tumorseg.inference.backend import Backend
+from tumorseg.inference.graph import convert
 from tumorseg.inference.runtime import core, ov
 from tumorseg.models.home import home
 from tumorseg.models.model import Model
@@ -77,8 +78,6 @@ def _cached_graph(model: Model, fold: int) -> ov.Model:
     with suppress(OSError, RuntimeError):
         os.utime(entry)
         return core().read_model(entry / GRAPH)
-    from tumorseg.inference.graph import convert
-
     graph = convert(model, fold)
     with suppress(OSError, RuntimeError):  # A full or read-only disk costs only time.
         _store(graph, entry)

@@ -1,11 +1,10 @@
-"""From a torch network to an OpenVINO graph, with its slow operations replaced by equal ones."""
+"""A network as an OpenVINO graph, with its slow operations replaced by equal ones."""
 
 import itertools
-import warnings
 
 import numpy as np
-import torch
 
+from tumorseg.inference import skeletons
 from tumorseg.inference.runtime import ov
 from tumorseg.models.model import Model
 
@@ -14,22 +13,14 @@ ops = ov.opset13
 
 def convert(model: Model, fold: int) -> ov.Model:
     """The graph of one fold, for any number of windows of any size."""
-    from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
     from openvino.passes import ConstantFolding
 
-    channels, strides = len(model.spec.sequences), model.spec.strides
-    # Instance normalisation needs two voxels at the coarsest level.
-    example = torch.zeros(1, channels, *strides[:-1], 2 * strides[-1])
-    network = model.network(fold)
-    with warnings.catch_warnings(action="ignore"):
-        traced = torch.jit.trace(network, example, check_trace=False)
-        decoder = TorchScriptPythonDecoder(traced, example_input=example, shared_memory=False)
-    frontend = ov.frontend.FrontEndManager().load_by_framework("pytorch")
-    source = frontend.load(decoder)
-    place = source.get_inputs()[0]
-    source.set_partial_shape(place, ov.PartialShape([-1, channels, *[-1] * len(strides)]))
-    source.set_element_type(place, ov.Type.f32)
-    graph = frontend.convert(source)
+    if skeletons.has_skeleton(model):
+        graph = skeletons.with_weights(model, fold)
+    else:
+        from tumorseg.inference.tracing import trace
+
+        graph = trace(model, fold)
     ConstantFolding().run_on_model(graph)
     for node in graph.get_ordered_ops():
         if (faster := _faster(node)) is not None:
