@@ -106,6 +106,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/inference/looks.py
   tumorseg/inference/native.py
   tumorseg/inference/normalisation.py
+  tumorseg/inference/pool.py
   tumorseg/inference/postprocess.py
   tumorseg/inference/predictor.py
   tumorseg/inference/rewrites.py
@@ -113,6 +114,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/inference/single.py
   tumorseg/inference/skeletons.py
   tumorseg/inference/sweeps.py
+  tumorseg/inference/tally.py
   tumorseg/inference/tracing.py
   tumorseg/inference/windows.py
   tumorseg/installation.py

@@ -1,18 +1,24 @@
 """Where `balanced` spends its passes, and how near to `exhaustive` it comes."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from model_samples import head, one_thread, own_model, threshold_model  # noqa: F401
+from scipy.special import expit
 
+from tumorseg.boxes import whole
 from tumorseg.devices import CPU
 from tumorseg.inference import fallback, focus
+from tumorseg.inference.backend import Backend
 from tumorseg.inference.compiled import Compiled
 from tumorseg.inference.ensemble import predict_regions
 from tumorseg.inference.framing import Frame, Scan
 from tumorseg.inference.predictor import Predictor, predict
+from tumorseg.inference.tally import Tally
 from tumorseg.progress import silent
 from tumorseg.regions import Region
 from tumorseg.sequences import Sequence
@@ -60,25 +66,41 @@ def test_doubt_lies_on_what_is_unsure_and_favours_the_small_lesion():
 def test_a_close_call_is_a_lesion_near_a_limit_with_nothing_to_keep_it(
     side, probability, enhancing, close
 ):
-    whole = cubes((2, side, probability), (30, 24, 1))
-    doubt = focus.close_calls({Region.WT: whole, Region.ET: cubes((4, 10, enhancing))}, 1)
+    tumour = cubes((2, side, probability), (30, 24, 1))
+    regions = {Region.WT: tumour, Region.ET: cubes((4, 10, enhancing))}
+    doubt = focus.close_calls(regions, 1, focus.MARGINS[0])
     assert np.array_equal(doubt > 0, cubes((2, side, close)) > 0)
 
 
 @pytest.mark.parametrize(
     "fields", [{"any_window": True}, {"folds": 3, "mirror_axes": [0, 2]}, {"tiling": "monai"}]
 )
-def test_with_doubt_enough_balanced_becomes_exhaustive_in_one_look_or_two(
-    fields, tmp_path, monkeypatch
-):
+def test_with_doubt_enough_balanced_becomes_exhaustive_look_by_look(fields, tmp_path, monkeypatch):
     monkeypatch.setattr(fallback, "cpu_backend", lambda model, _: Compiled(model, exact=True))
     model, scan = own_model(tmp_path, **fields), Scan(head())
-    full, predictor = predict(model, scan, "exhaustive"), Predictor(model, scan, "balanced", CPU)
+    full = predict(model, scan, "exhaustive")
+    predictor = Predictor(model, Frame(model.spec, scan), "balanced", CPU)
     everywhere = np.ones(predictor.look(silent).probabilities.shape[1:], np.float32)
-    assert 1 < predictor.look_again(everywhere * 7e-7, silent).passes < full.passes
+    least = predictor.look_again(everywhere * 7e-7, silent).passes
+    assert least == max(len(model.folds), 2)
+    assert predictor.look_again(everywhere, silent, once=True).passes == 2 * least
     answer = predictor.look_again(everywhere, silent)
     assert answer.passes == full.passes
     assert np.abs(answer.probabilities - full.probabilities).mean() < 2e-3
+
+
+@given(st.integers(0, 1000), st.sampled_from(["logits", "probabilities"]))
+def test_a_tally_holds_the_weighted_mean_and_variance_of_its_answers(seed, blend):
+    rng, spec = np.random.default_rng(seed), SimpleNamespace(blend=blend, activation="sigmoid")
+    scores, shares = rng.random((5, 3, 4, 4, 4), "f4"), rng.uniform(0.01, 1, (5, 1, 4, 4, 4))
+    tally = Tally.of(scores[0].copy(), Backend(SimpleNamespace(spec=spec)))
+    for one, part in zip(scores[1:], (shares / shares.cumsum(0))[1:], strict=True):
+        tally.add(whole((4, 4, 4)), one, part, np)
+    weights = shares / shares.sum(0)
+    probabilities = expit(scores) if blend == "logits" else scores
+    deviations = probabilities - (weights * probabilities).sum(0)
+    assert np.allclose(tally.scores, (weights * scores).sum(0), atol=1e-5)
+    assert np.allclose(tally.variance, (weights * deviations**2).sum(0), atol=1e-5)
 
 
 def test_a_model_that_saw_nothing_looks_again_where_another_found_a_lesion(tmp_path):

@@ -35,8 +35,8 @@ class Compiled(Backend):
         self._graph(0)  # A network that cannot be converted is found out before the work begins.
 
     def run(self, fold: int, batch: np.ndarray) -> np.ndarray:
-        # A graph compiled for one size needs little more than half the memory.
-        fixed = len(batch) == 1 and not self.model.spec.any_window
+        # A graph compiled for one size is faster, and needs little more than half the memory.
+        fixed = len(batch) == 1 and batch.shape[2:] == self.model.spec.patch
         network = self._compile(fold, batch.shape if fixed else None)
         if network is not self._network:
             self.release()

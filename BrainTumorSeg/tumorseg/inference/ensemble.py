@@ -3,26 +3,25 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 import SimpleITK as sitk
 
-from tumorseg.boxes import Box, enclosing, relative, shape_of
+from tumorseg.boxes import Box, relative
 from tumorseg.devices import CPU, Device
 from tumorseg.errors import InputError
 from tumorseg.inference import focus
-from tumorseg.inference.framing import Scan
+from tumorseg.inference.framing import Frame, Scan, needs
+from tumorseg.inference.pool import Pool
 from tumorseg.inference.predictor import FIRST_LOOK_SHARE, Estimate, Predictor
 from tumorseg.models.model import Model
 from tumorseg.progress import Progress, portion, silent
 from tumorseg.regions import Region, assessable
 from tumorseg.sequences import Sequence
 
-CLOSE_CALLS_START = 0.9
-
-Estimates = Mapping[Model, Estimate]
+LOOKS = (0, 0.8, 0.9, 1)
+"""Where in its progress `balanced` begins each further look."""
 
 
 @dataclass(frozen=True)
@@ -99,79 +98,50 @@ def predict_regions(
     arrays = {str(name): sitk.GetArrayViewFromImage(image) for name, image in images.items()}
     blank = np.zeros(inside.shape, np.float32)
     first_share = FIRST_LOOK_SHARE if quality == "balanced" else 1
-    predictors, estimates = {}, {}
+    spacing_mm = brain.GetSpacing()[::-1]
+    frames, predictors, estimates = {}, {}, {}
     for model, part in zip(models, _turns(progress, 0, first_share, len(models)), strict=True):
-        channels = np.stack([arrays.get(name, blank) for name in model.spec.sequences], dtype="f4")
-        scan = Scan(channels, brain.GetSpacing()[::-1], inside, stripped)
-        predictors[model] = Predictor(model, scan, quality, device)
+        if (key := needs(model.spec)) not in frames:
+            channels = [arrays.get(name, blank) for name in model.spec.sequences]
+            frames[key] = Frame(model.spec, Scan(channels, spacing_mm, inside, stripped))
+        predictors[model] = Predictor(model, frames[key], quality, device)
         estimates[model] = predictors[model].look(part)
-
-    box = enclosing(estimate.box for estimate in estimates.values())
-    kept = inside[box] if stripped else True
     voters = {r: some for r in Region if (some := [m for m in models if r in _regions(m, images)])}
-
-    def pooled() -> dict[Region, np.ndarray]:
-        return {r: _mean(estimates, some, r, box) * kept for r, some in voters.items()}
-
-    def look_again(doubt: np.ndarray, start: float, end: float) -> None:
-        for model, part in zip(models, _turns(progress, start, end, len(models)), strict=True):
-            place = relative(estimates[model].box, box)
-            estimates[model] = predictors[model].look_again(doubt[place], part)
-
-    means = pooled()
+    pool = Pool(estimates, voters, inside if stripped else None)
     if quality == "balanced":
-        # Where one model is sure of a lesion and another sees none, both must look again.
-        look_again(focus.doubt(means.values()), first_share, CLOSE_CALLS_START)
-        means = pooled()
-        if (close := focus.close_calls(means, math.prod(brain.GetSpacing()))).any():
-            look_again(close, CLOSE_CALLS_START, 1)
-            means = pooled()
-
-    variance = np.zeros(shape_of(box), np.float32)
-    for region, mean in means.items():
-        np.maximum(
-            variance, _mean_square(estimates, voters[region], region, box) - mean**2, out=variance
-        )
+        _settle(pool, predictors, math.prod(spacing_mm), portion(progress, first_share, 1))
+    del frames, predictors
     return Prediction(
-        {region: paste(mean, box, brain) for region, mean in means.items()},
-        paste(np.minimum(2 * np.sqrt(variance), 1) * kept, box, brain),
-        tuple(_member(model, estimate, images) for model, estimate in estimates.items()),
-        tuple(text for pair in estimates.items() for text in _warnings(*pair, quality)),
+        {region: paste(mean, pool.box, brain) for region, mean in pool.means.items()},
+        paste(pool.uncertainty(), pool.box, brain),
+        tuple(_member(model, estimate, images) for model, estimate in pool.estimates.items()),
+        tuple(text for pair in pool.estimates.items() for text in _warnings(*pair, quality)),
     )
+
+
+def _settle(
+    pool: Pool, predictors: Mapping[Model, Predictor], voxel_mm3: float, progress: Progress
+) -> None:
+    """Where one model is sure of a lesion and another sees none, both must look again."""
+
+    def look_again(doubt: np.ndarray, span: tuple[float, float], once: bool = False) -> None:
+        for model, part in zip(predictors, _turns(progress, *span, len(predictors)), strict=True):
+            place = relative(pool.estimates[model].box, pool.box)
+            pool.estimates[model] = predictors[model].look_again(doubt[place], part, once)
+        pool.renew()
+
+    usual, *further = pairwise(LOOKS)
+    look_again(focus.doubt(pool.means.values()), usual)
+    for margin, span in zip(focus.MARGINS, further, strict=True):
+        doubt = focus.close_calls(pool.means, voxel_mm3, margin)
+        if not doubt.any():
+            break
+        look_again(doubt, span, once=margin != focus.MARGINS[-1])
 
 
 def _turns(progress: Progress, start: float, end: float, count: int) -> list[Progress]:
     ends = np.linspace(start, end, count + 1).tolist()
     return [portion(progress, *span) for span in pairwise(ends)]
-
-
-def _mean(estimates: Estimates, voters: list[Model], region: Region, box: Box) -> np.ndarray:
-    """A region's probability."""
-    total = np.zeros(shape_of(box), np.float32)
-    for model in voters:
-        estimate = estimates[model]
-        total[relative(estimate.box, box)] += _sum(
-            estimate.probabilities, model.spec.regions[region]
-        )
-    return total / len(voters)
-
-
-def _mean_square(estimates: Estimates, voters: list[Model], region: Region, box: Box) -> np.ndarray:
-    """Of a region's probability, within and between the models."""
-    total = np.zeros(shape_of(box), np.float32)
-    for model in voters:
-        estimate, outputs = estimates[model], model.spec.regions[region]
-        place = relative(estimate.box, box)
-        total[place] += _sum(estimate.probabilities, outputs) ** 2
-        if estimate.variance is not None:
-            # Classes that trade voxels leave their sum alone, so take the variance of the rest.
-            others = [i for i in range(len(model.spec.outputs)) if i not in outputs]
-            total[place] += _sum(estimate.variance, outputs if len(outputs) == 1 else others)
-    return total / len(voters)
-
-
-def _sum(channels: np.ndarray, indices: Collection[int]) -> np.ndarray:
-    return reduce(np.add, (channels[index] for index in indices))
 
 
 def paste(values: np.ndarray, box: Box, grid: sitk.Image, outside: float = 0) -> sitk.Image:

@@ -19,9 +19,9 @@ SURE = 0.05
 """The doubt that is left at a probability of 1: another fold may differ."""
 LEAST_VOXELS = 2000
 """A smaller lesion counts as this large, so that specks do not draw all the passes."""
-CLOSE_VOLUME = 1.5
-CLOSE_CONFIDENCE = 0.1
-"""How near a limit a lesion is a close call: by a factor of its volume, or in its probability."""
+MARGINS = ((1.5, 0.1), (1.3, 0.06))
+"""How near a limit a lesion is a close call, by a factor of its volume or in its probability:
+before its passes are doubled, and before it gets all that it needs."""
 CLOSE_STAKE = 4
 """The doubt of one such lesion."""
 LEAST_STAKE = 0.025
@@ -42,15 +42,17 @@ def doubt(regions: Iterable[np.ndarray]) -> np.ndarray:
     return _doubled(reduce(np.add, map(_doubt, map(_halved, (first, *others)))), first.shape)
 
 
-def close_calls(regions: Mapping[Region, np.ndarray], voxel_mm3: float) -> np.ndarray:
+def close_calls(
+    regions: Mapping[Region, np.ndarray], voxel_mm3: float, margin: tuple[float, float]
+) -> np.ndarray:
     """The doubt of lesions so near a limit of post-processing that a pass could tip them over."""
 
     def kept(side: int) -> np.ndarray:
         limits = {
             region: replace(
                 usual,
-                volume_mm3=usual.volume_mm3 * CLOSE_VOLUME**side,
-                confidence=usual.confidence + side * CLOSE_CONFIDENCE,
+                volume_mm3=usual.volume_mm3 * margin[0] ** side,
+                confidence=usual.confidence + side * margin[1],
             )
             for region, usual in LIMITS.items()
         }

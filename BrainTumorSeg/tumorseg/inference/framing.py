@@ -1,6 +1,8 @@
 """Between a study's arrays and a network's: crop, axis order, intensities and spacing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import ndimage
@@ -20,7 +22,7 @@ TOWARDS = ("SI", "PA", "LR")
 class Scan:
     """A model's input: channels by k, j, i, with i towards left, j posterior and k superior."""
 
-    images: np.ndarray
+    images: np.ndarray | list[np.ndarray]
     spacing_mm: tuple[float, ...] = (1.0, 1.0, 1.0)
     brain: np.ndarray | None = None
     """If not `stripped`, only where a brain is expected; it then never touches the images."""
@@ -41,11 +43,11 @@ class Frame:
         self.image = self._prepare(spec, scan)
 
     def _prepare(self, spec: ModelSpec, scan: Scan) -> np.ndarray:
-        images = self._turn(scan.images[:, *self.box])
+        images = self._turn(np.stack([one[self.box] for one in scan.images], dtype=np.float32))
         self._shape = images.shape[1:]
         brain = None if scan.brain is None else self._turn(scan.brain[None, *self.box])[0]
         if scan.stripped and brain is not None:
-            images = images * brain
+            images *= brain
         mask: np.ndarray | None
         if spec.normalisation == "brain_zscore":
             mask = _nonzero(images) if brain is None else brain
@@ -84,12 +86,18 @@ class Frame:
         return np.flip(channels, self._flips).transpose(0, *(1 + np.argsort(self._order)))
 
 
-def _nonzero(channels: np.ndarray) -> np.ndarray:
-    return np.asarray((channels != 0).any(0))
+def needs(spec: ModelSpec) -> tuple[object, ...]:
+    """All that a frame depends on: models that agree in this can share one."""
+    grid = spec.orientation, spec.axes, spec.spacing_mm, spec.crop
+    return spec.sequences, spec.normalisation, spec.resample_first, *grid
+
+
+def _nonzero(channels: Iterable[np.ndarray]) -> np.ndarray:
+    return reduce(np.logical_or, (channel != 0 for channel in channels))
 
 
 def _crop(spec: ModelSpec, scan: Scan) -> Box:
-    shape = scan.images.shape[1:]
+    shape = scan.images[0].shape
     if spec.crop == "none":
         return whole(shape)
     by_brain = scan.stripped or spec.normalisation == "brain_zscore"

@@ -12,7 +12,10 @@ LEAST_SPREAD = 1e-8
 
 def normalise(images: np.ndarray, scheme: str, mask: np.ndarray | None = None) -> np.ndarray:
     """Normalise each channel apart. `brain_zscore` and `masked_zscore` need a mask."""
-    return np.stack([_channel(channel, scheme, mask) for channel in images])
+    normalised = np.empty(images.shape, np.float32)
+    for channel, target in zip(images, normalised, strict=True):
+        target[:] = _channel(channel, scheme, mask)
+    return normalised
 
 
 def _channel(image: np.ndarray, scheme: str, mask: np.ndarray | None) -> np.ndarray:

@@ -49,7 +49,7 @@ def predict(
     `fast` is one pass and `exhaustive` every fold with every mirror. `balanced` follows one pass
     with further ones in those windows of `exhaustive` that could change the result.
     """
-    predictor = Predictor(model, scan, quality, device)
+    predictor = Predictor(model, Frame(model.spec, scan), quality, device)
     if quality != "balanced":
         return predictor.look(progress)
     first = predictor.look(portion(progress, 0, FIRST_LOOK_SHARE))
@@ -61,18 +61,21 @@ def predict(
 class Predictor:
     """One model on one scan. Between its looks, an ensemble can pool what is in doubt."""
 
-    def __init__(self, model: Model, scan: Scan, quality: str, device: Device) -> None:
+    def __init__(self, model: Model, frame: Frame, quality: str, device: Device) -> None:
         self._model, self._device, self._exact = model, device, quality == "exhaustive"
-        self._frame = Frame(model.spec, scan)
+        self._frame = frame
         self._warnings: dict[str, None] = {}
 
     def look(self, progress: Progress) -> Estimate:
         """All of `fast` or `exhaustive`, and the first pass of `balanced`."""
         return self._estimate(every_pass if self._exact else one_pass, progress)
 
-    def look_again(self, doubt: np.ndarray, progress: Progress) -> Estimate:
-        """Further passes of `balanced`, for the doubt in the box of the first estimate."""
-        further = partial(passes_in_doubt, self._look, self._frame.spread(doubt))
+    def look_again(self, doubt: np.ndarray, progress: Progress, once: bool = False) -> Estimate:
+        """Further passes of `balanced`, for the doubt in its box. They spoil earlier estimates.
+
+        With `once`, no window more than doubles its passes.
+        """
+        further = partial(passes_in_doubt, self._look, self._frame.spread(doubt), once)
         return self._estimate(further, progress)
 
     def _estimate(
@@ -92,6 +95,6 @@ class Predictor:
         if not np.isfinite(probabilities.sum()):
             raise InputError(f"the model {spec.name} gave values that are not numbers")
         tick(1)
-        variance = None if look.variance is None else frame.restore(look.variance)
+        variance = frame.restore(look.tally.variance) if look.tally else None
         passes = max(*look.counts, 1)
         return Estimate(frame.box, probabilities, variance, passes, name, (*self._warnings,))

@@ -1,4 +1,4 @@
-"""Windows through a network, and the weighted mean of their answers."""
+"""Windows through a network, each with its weight among its neighbours."""
 
 import itertools
 import math
@@ -62,8 +62,7 @@ class Sweeper:
     def __init__(self, backend: Backend, image: np.ndarray, tiling: Tiling) -> None:
         self._backend, self._spec, self._tiling = backend, backend.model.spec, tiling
         self._box = whole(image.shape[1:])
-        self._image = backend.zeros(len(image), *shape_of(tiling.area))
-        self._image[:, *relative(self._box, tiling.area)] = backend.put(image)
+        self._image = backend.put(image)
         self._windows = {mirror: tiling.windows(mirror) for mirror in mirrors(self._spec)}
         self.count = len(self._windows[()])
         self._covers: dict[tuple[int, ...], Array] = {}
@@ -107,15 +106,21 @@ class Sweeper:
     def _weights(self) -> Array:
         return self._backend.put(self._tiling.weights())
 
-    def _part(self, window: int) -> Box:
-        """Only a window that spans an axis reaches beyond it, so no mirror changes this part."""
-        return relative(self.box(window), self._windows[()][window])
+    def _part(self, window: int, mirror: Mirror = ()) -> Box:
+        """Where the image lies in a window that is flipped so. Beyond it there are zeros."""
+        part = relative(self.box(window), self._windows[()][window])
+        return tuple(
+            slice(side - span.stop, side - span.start) if axis in mirror else span
+            for axis, (span, side) in enumerate(zip(part, self._tiling.window, strict=True))
+        )
 
     def _scores(self, jobs: list[Job]) -> list[Array]:
         xp, fold = self._backend.xp, jobs[0].fold
         flips = [[1 + axis for axis in job.mirror] for job in jobs]
-        places = (relative(self._windows[j.mirror][j.window], self._tiling.area) for j in jobs)
-        batch = xp.stack(list(map(xp.flip, (self._image[:, *place] for place in places), flips)))
+        batch = self._backend.zeros(len(jobs), len(self._image), *self._tiling.window)
+        for job, axes, window in zip(jobs, flips, batch, strict=True):
+            part = self._part(job.window, job.mirror)
+            window[:, *part] = xp.flip(self._image[:, *self.box(job.window, job.mirror)], axes)
         if len(self._spec.patch) == 2:
             logits = self._backend.run(fold, batch[:, :, 0])[:, :, None]
         else:
@@ -125,35 +130,3 @@ class Sweeper:
         if self._spec.blend == "logits":
             return scores
         return [activate(one, self._spec.activation, xp) for one in scores]
-
-
-class Tally:
-    """The weighted mean of answers within one box, and how far their probabilities lie apart."""
-
-    def __init__(self, backend: Backend, box: Box) -> None:
-        self._spec, self._xp, self.box = backend.model.spec, backend.xp, box
-        self._weight = backend.zeros(*shape_of(box))
-        self._scores, self._sum, self._squares = backend.zeros(
-            3, len(self._spec.outputs), *shape_of(box)
-        )
-
-    def add(self, box: Box, scores: Array, share: Array, variance: Array = None) -> None:
-        """Scores that are a mean already bring the variance of their probabilities."""
-        place, probabilities = (
-            relative(box, self.box),
-            to_probabilities(scores, self._spec, self._xp),
-        )
-        self._weight[place] += share
-        self._scores[:, *place] += scores * share
-        weighted = probabilities * share
-        self._sum[:, *place] += weighted
-        weighted *= probabilities
-        self._squares[:, *place] += weighted if variance is None else weighted + variance * share
-
-    @property
-    def scores(self) -> Array:
-        return self._scores / self._weight
-
-    @property
-    def variance(self) -> Array:
-        return abs(self._squares / self._weight - (self._sum / self._weight) ** 2)
