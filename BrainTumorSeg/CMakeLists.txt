@@ -116,6 +116,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/inference/sweeps.py
   tumorseg/inference/tally.py
   tumorseg/inference/tracing.py
+  tumorseg/inference/turns.py
   tumorseg/inference/windows.py
   tumorseg/installation.py
   tumorseg/measure/__init__.py

@@ -1,5 +1,6 @@
 """Where `balanced` spends its passes, and how near to `exhaustive` it comes."""
 
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ from tumorseg.inference.ensemble import predict_regions
 from tumorseg.inference.framing import Frame, Scan
 from tumorseg.inference.predictor import Predictor, predict
 from tumorseg.inference.tally import Tally
+from tumorseg.inference.turns import side_by_side
 from tumorseg.progress import silent
 from tumorseg.regions import Region
 from tumorseg.sequences import Sequence
@@ -108,6 +110,31 @@ def test_a_model_that_saw_nothing_looks_again_where_another_found_a_lesion(tmp_p
     images = np.stack([cubes((10, 12, 3), shape=(40, 40, 40)) + 0.1] * 4)
     assert passes_of([blind], images) == [1]
     assert min(passes_of([blind, seeing], images)) > 1
+
+
+def test_two_models_side_by_side_give_the_same_and_report_from_the_caller_s_thread(
+    tmp_path, monkeypatch
+):
+    models = [threshold_model(tmp_path / f"at{n}", [n, 2.9, 20]) for n in (1, 2)]
+    image = sitk.GetImageFromArray(cubes((10, 12, 3), shape=(40, 40, 40)) + 0.1)
+    answers, threads, fractions = [], set(), []
+
+    def progress(stage, fraction):
+        threads.add(threading.current_thread())
+        fractions.append(fraction)
+
+    for limit, together in (("", True), ("1", False)):
+        monkeypatch.setenv("OMP_NUM_THREADS", limit)
+        assert side_by_side(models, CPU, "balanced") == together
+        study = dict.fromkeys(Sequence, image)
+        answer = predict_regions(models, study, image > 0, True, progress=progress)
+        answers.append(
+            sitk.Hash(sitk.Compose([*answer.probabilities.values(), answer.uncertainty]))
+        )
+        assert fractions == sorted(fractions)
+        fractions.clear()
+    assert answers[0] == answers[1]
+    assert threads == {threading.current_thread()}
 
 
 def test_doubt_follows_the_image_into_a_turned_and_coarser_frame(tmp_path):

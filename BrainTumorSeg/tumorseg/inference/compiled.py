@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ from tumorseg.models.model import Model
 GRAPH_VERSION = 2
 GRAPH = "network.xml"
 UNUSED_DAYS = 30
+CONVERTING = threading.Lock()
+"""Tracing is not safe in two threads at once."""
 
 
 class Compiled(Backend):
@@ -78,9 +81,10 @@ def _cached_graph(model: Model, fold: int) -> ov.Model:
     with suppress(OSError, RuntimeError):
         os.utime(entry)
         return core().read_model(entry / GRAPH)
-    graph = convert(model, fold)
-    with suppress(OSError, RuntimeError):  # A full or read-only disk costs only time.
-        _store(graph, entry)
+    with CONVERTING:
+        graph = convert(model, fold)
+        with suppress(OSError, RuntimeError):  # A full or read-only disk costs only time.
+            _store(graph, entry)
     return graph
 
 

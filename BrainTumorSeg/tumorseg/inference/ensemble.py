@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -15,13 +16,14 @@ from tumorseg.inference import focus
 from tumorseg.inference.framing import Frame, Scan, needs
 from tumorseg.inference.pool import Pool
 from tumorseg.inference.predictor import FIRST_LOOK_SHARE, Estimate, Predictor
+from tumorseg.inference.turns import for_each, side_by_side
 from tumorseg.models.model import Model
 from tumorseg.progress import Progress, portion, silent
 from tumorseg.regions import Region, assessable
 from tumorseg.sequences import Sequence
 
-LOOKS = (0, 0.8, 0.9, 1)
-"""Where in its progress `balanced` begins each further look."""
+LOOKS = (0, FIRST_LOOK_SHARE, 0.85, 0.95, 1)
+"""Where in its progress `balanced` begins each look."""
 
 
 @dataclass(frozen=True)
@@ -94,23 +96,31 @@ def predict_regions(
     """
     check_models(models, images, stripped)
     progress("Models: " + "; ".join(map(str, models)), 0)
-    inside = sitk.GetArrayViewFromImage(brain) != 0
-    arrays = {str(name): sitk.GetArrayViewFromImage(image) for name, image in images.items()}
-    blank = np.zeros(inside.shape, np.float32)
-    first_share = FIRST_LOOK_SHARE if quality == "balanced" else 1
-    spacing_mm = brain.GetSpacing()[::-1]
-    frames, predictors, estimates = {}, {}, {}
-    for model, part in zip(models, _turns(progress, 0, first_share, len(models)), strict=True):
-        if (key := needs(model.spec)) not in frames:
-            channels = [arrays.get(name, blank) for name in model.spec.sequences]
-            frames[key] = Frame(model.spec, Scan(channels, spacing_mm, inside, stripped))
-        predictors[model] = Predictor(model, frames[key], quality, device)
-        estimates[model] = predictors[model].look(part)
+    frames = _frames(models, images, brain, stripped)
+    predictors = {model: Predictor(model, frames[model], quality, device) for model in models}
     voters = {r: some for r in Region if (some := [m for m in models if r in _regions(m, images)])}
-    pool = Pool(estimates, voters, inside if stripped else None)
+    each = partial(for_each, models, side_by_side(models, device, quality))
+    first, usual, *further = (portion(progress, *span) for span in pairwise(LOOKS))
+    estimates = each(
+        lambda m, part: predictors[m].look(part), first if quality == "balanced" else progress
+    )
+    pool = Pool(estimates, voters, sitk.GetArrayViewFromImage(brain) != 0 if stripped else None)
+
+    def look_again(doubt: np.ndarray, progress: Progress, once: bool = False) -> None:
+        def step(model: Model, part: Progress) -> Estimate:
+            place = relative(pool.estimates[model].box, pool.box)
+            return predictors[model].look_again(doubt[place], part, once)
+
+        pool.renew(each(step, progress))
+
     if quality == "balanced":
-        _settle(pool, predictors, math.prod(spacing_mm), portion(progress, first_share, 1))
-    del frames, predictors
+        # The doubt is pooled: where one model is sure of a lesion and another sees none, both look.
+        look_again(focus.doubt(pool.means.values()), usual)
+        for margin, part in zip(focus.MARGINS, further, strict=True):
+            doubt = focus.close_calls(pool.means, math.prod(brain.GetSpacing()), margin)
+            if not doubt.any():
+                break
+            look_again(doubt, part, once=margin != focus.MARGINS[-1])
     return Prediction(
         {region: paste(mean, pool.box, brain) for region, mean in pool.means.items()},
         paste(pool.uncertainty(), pool.box, brain),
@@ -119,29 +129,17 @@ def predict_regions(
     )
 
 
-def _settle(
-    pool: Pool, predictors: Mapping[Model, Predictor], voxel_mm3: float, progress: Progress
-) -> None:
-    """Where one model is sure of a lesion and another sees none, both must look again."""
-
-    def look_again(doubt: np.ndarray, span: tuple[float, float], once: bool = False) -> None:
-        for model, part in zip(predictors, _turns(progress, *span, len(predictors)), strict=True):
-            place = relative(pool.estimates[model].box, pool.box)
-            pool.estimates[model] = predictors[model].look_again(doubt[place], part, once)
-        pool.renew()
-
-    usual, *further = pairwise(LOOKS)
-    look_again(focus.doubt(pool.means.values()), usual)
-    for margin, span in zip(focus.MARGINS, further, strict=True):
-        doubt = focus.close_calls(pool.means, voxel_mm3, margin)
-        if not doubt.any():
-            break
-        look_again(doubt, span, once=margin != focus.MARGINS[-1])
-
-
-def _turns(progress: Progress, start: float, end: float, count: int) -> list[Progress]:
-    ends = np.linspace(start, end, count + 1).tolist()
-    return [portion(progress, *span) for span in pairwise(ends)]
+def _frames(
+    models: list[Model], images: Mapping[Sequence, sitk.Image], brain: sitk.Image, stripped: bool
+) -> dict[Model, Frame]:
+    """Models that need the same input share one."""
+    inside = sitk.GetArrayViewFromImage(brain) != 0
+    arrays = {str(name): sitk.GetArrayViewFromImage(image) for name, image in images.items()}
+    blank, frames = np.zeros(inside.shape, np.float32), {}
+    for key, spec in {needs(model.spec): model.spec for model in models}.items():
+        channels = [arrays.get(name, blank) for name in spec.sequences]
+        frames[key] = Frame(spec, Scan(channels, brain.GetSpacing()[::-1], inside, stripped))
+    return {model: frames[needs(model.spec)] for model in models}
 
 
 def paste(values: np.ndarray, box: Box, grid: sitk.Image, outside: float = 0) -> sitk.Image:

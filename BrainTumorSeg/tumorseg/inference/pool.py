@@ -16,17 +16,18 @@ class Pool:
 
     def __init__(
         self,
-        estimates: dict[Model, Estimate],
+        estimates: Mapping[Model, Estimate],
         voters: Mapping[Region, list[Model]],
         brain: np.ndarray | None,
     ) -> None:
-        self.estimates, self._voters = estimates, voters
+        self._voters = voters
         self.box = enclosing(estimate.box for estimate in estimates.values())
         self._kept = True if brain is None else brain[self.box]
-        self.renew()
+        self.renew(estimates)
 
-    def renew(self) -> None:
-        """Follow a change of the estimates."""
+    def renew(self, estimates: Mapping[Model, Estimate]) -> None:
+        """Take later estimates of the same models."""
+        self.estimates = estimates
         self.means = {region: self._mean(region) for region in self._voters}
 
     def uncertainty(self) -> np.ndarray:
