@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from tumorseg.boxes import bounding_box, box_at, corner
 from tumorseg.errors import InputError
 from tumorseg.measure.grid import Grid
 from tumorseg.measure.segmentation import Segmentation
@@ -54,18 +55,23 @@ def transforms_from_json(values: Mapping[str, list[float]]) -> dict[Sequence, si
 
 
 def segmentation_as_json(segmentation: Segmentation | None, file: Path) -> dict[str, Any] | None:
-    """The voxels go to an `.npz` file, which the message names."""
+    """Each mask's voxels go, cut to their box, to an `.npz` file which the message names."""
     if segmentation is None:
         return None
-    arrays: dict[str, Any] = {str(name): mask for name, mask in segmentation.segments.items()}
+    masks = {str(name): mask for name, mask in segmentation.segments.items()}
+    boxes = {name: bounding_box(mask) for name, mask in masks.items()}
+    arrays: dict[str, Any] = {name: masks[name][box] for name, box in boxes.items()}
     np.savez(file, **arrays)
+    corners = {name: corner(box).tolist() for name, box in boxes.items()}
     facts = {"reading": segmentation.reading, "cropped": segmentation.cropped}
-    return {"file": file, "grid": asdict(segmentation.grid), **facts}
+    return {"file": file, "grid": asdict(segmentation.grid), "corners": corners, **facts}
 
 
 def segmentation_from_json(values: Mapping[str, Any]) -> Segmentation:
-    with np.load(values["file"]) as arrays:
-        masks = {region: arrays[region.value] for region in Region if region.value in arrays}
-        cavity = arrays.get(CAVITY)
     grid = Grid.from_json(values["grid"])
-    return Segmentation(masks, grid, values["reading"], values["cropped"], cavity)
+    segments = {name: np.zeros(grid.shape, bool) for name in values["corners"]}
+    with np.load(values["file"]) as arrays:
+        for name, part in arrays.items():
+            segments[name][box_at(values["corners"][name], part.shape)] = part
+    masks = {region: segments[region] for region in Region if region in segments}
+    return Segmentation(masks, grid, values["reading"], values["cropped"], segments.get(CAVITY))
