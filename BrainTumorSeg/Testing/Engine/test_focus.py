@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from model_samples import head, one_thread, own_model, threshold_model  # noqa: F401
@@ -16,6 +17,7 @@ from tumorseg.devices import CPU
 from tumorseg.inference import fallback, focus
 from tumorseg.inference.backend import Backend
 from tumorseg.inference.compiled import Compiled
+from tumorseg.inference.eager import Eager
 from tumorseg.inference.ensemble import predict_regions
 from tumorseg.inference.framing import Frame, Scan
 from tumorseg.inference.predictor import Predictor, predict
@@ -135,6 +137,21 @@ def test_two_models_side_by_side_give_the_same_and_report_from_the_caller_s_thre
         fractions.clear()
     assert answers[0] == answers[1]
     assert threads == {threading.current_thread()}
+
+
+def test_further_passes_give_the_same_on_torch_s_tensors(tmp_path, monkeypatch):
+    def as_on_a_gpu(model, exact):
+        backend = Eager(model, "cpu", batched=True)
+        backend._on_host, backend.xp = False, torch
+        return backend
+
+    model, answers = own_model(tmp_path, folds=2, any_window=True), []
+    for backend in (lambda model, exact: Eager(model, "cpu"), as_on_a_gpu):
+        monkeypatch.setattr(fallback, "cpu_backend", backend)
+        answers.append(predict(model, Scan(head()), "balanced"))
+    assert answers[0].passes == answers[1].passes > 2
+    assert np.allclose(answers[0].probabilities, answers[1].probabilities, atol=1e-4)
+    assert np.allclose(answers[0].variance, answers[1].variance, atol=1e-4)
 
 
 def test_doubt_follows_the_image_into_a_turned_and_coarser_frame(tmp_path):
