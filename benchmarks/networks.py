@@ -22,21 +22,27 @@ Measured = tuple[float, tuple[float, np.ndarray]]
 
 
 def ours(folder: Path, images: np.ndarray, device: str, quality: str) -> Measured:
+    import SimpleITK as sitk
+
     from tumorseg.devices import Device
-    from tumorseg.inference.framing import Scan
-    from tumorseg.inference.predictor import predict
+    from tumorseg.inference.ensemble import Prediction, predict_regions
     from tumorseg.models.loading import load_model
+    from tumorseg.sequences import Sequence
+
+    study = dict(zip(Sequence, map(sitk.GetImageFromArray, images), strict=True))
+    brain = sitk.GetImageFromArray(images.any(0).astype(np.uint8))
+
+    def run() -> Prediction:
+        return predict_regions([load_model(folder)], study, brain, True, quality, Device(device))
 
     for module in ("tumorseg.inference.eager", "nnunetv2.utilities.plans_handling.plans_handler"):
         import_module(module)
     with tempfile.TemporaryDirectory() as empty_cache:
         os.environ["TUMORSEG_HOME"] = empty_cache
         _wake(device)
-        first, later = (
-            timed(lambda: predict(load_model(folder), Scan(images), quality, Device(device)))
-            for _ in range(2)
-        )
-    return first[0], (later[0], later[1].probabilities)
+        (first_s, _), (later_s, answer) = timed(run), timed(run)
+    probabilities = [sitk.GetArrayFromImage(image) for image in answer.probabilities.values()]
+    return first_s, (later_s, np.stack(probabilities))
 
 
 def stock_nnunet(folder: Path, images: np.ndarray, device: str) -> Measured:

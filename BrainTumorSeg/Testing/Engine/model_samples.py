@@ -6,15 +6,20 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import torch
 from safetensors.torch import save_file
 from scipy import ndimage
 from torch import nn
 
+from tumorseg.devices import CPU
+from tumorseg.inference.ensemble import pooled
 from tumorseg.models.loading import load_model
 from tumorseg.models.networks.mednext import MedNeXt
 from tumorseg.models.networks.unet import UNet
 from tumorseg.models.spec import ModelSpec, write_spec
+from tumorseg.progress import silent
+from tumorseg.sequences import Sequence
 
 SEQUENCES = ("t1", "t1c", "t2", "flair")
 REGIONS = {"background": 0, "whole tumor": [1, 2, 3], "tumor core": [1, 3], "enhancing tumor": [3]}
@@ -283,3 +288,14 @@ def write_manifest(folder, **fields):
     (folder / "model.json").write_text(
         json.dumps({"format": "tumorseg-model", "version": 1} | fields)
     )
+
+
+def study(images):
+    return dict(zip(Sequence, map(sitk.GetImageFromArray, images), strict=True))
+
+
+def estimate(model, images, quality, progress=silent):
+    """The model's answer as an ensemble of its own, which is how a study gets `balanced`."""
+    sequences = study(images)
+    brain = sequences[Sequence.T1] != 0
+    return pooled([model], sequences, brain, False, quality, CPU, progress).estimates[model]

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from model_samples import head, one_thread, own_model, threshold_model  # noqa: F401
+from model_samples import estimate, head, one_thread, own_model, study, threshold_model  # noqa: F401
 from scipy.special import expit
 
 from tumorseg.boxes import whole
@@ -36,7 +36,7 @@ def cubes(*placed, shape=(61, 64, 67)):
 
 
 def passes_of(models, images):
-    sequences = dict(zip(Sequence, map(sitk.GetImageFromArray, images), strict=True))
+    sequences = study(images)
     answer = predict_regions(models, sequences, sequences[Sequence.T1] > 0, True)
     return [member.passes for member in answer.members]
 
@@ -119,22 +119,25 @@ def test_two_models_side_by_side_give_the_same_and_report_from_the_caller_s_thre
 ):
     models = [threshold_model(tmp_path / f"at{n}", [n, 2.9, 20]) for n in (1, 2)]
     image = sitk.GetImageFromArray(cubes((10, 12, 3), shape=(40, 40, 40)) + 0.1)
-    answers, threads, fractions = [], set(), []
+    answers, threads, fractions, stages = [], set(), [], set()
 
     def progress(stage, fraction):
         threads.add(threading.current_thread())
         fractions.append(fraction)
+        stages.add(stage)
 
     for limit, together in (("", True), ("1", False)):
         monkeypatch.setenv("OMP_NUM_THREADS", limit)
         assert side_by_side(models, CPU, "balanced") == together
-        study = dict.fromkeys(Sequence, image)
-        answer = predict_regions(models, study, image > 0, True, progress=progress)
+        images = dict.fromkeys(Sequence, image)
+        answer = predict_regions(models, images, image > 0, True, progress=progress)
         answers.append(
             sitk.Hash(sitk.Compose([*answer.probabilities.values(), answer.uncertainty]))
         )
         assert fractions == sorted(fractions)
+        assert ("Predicting with at1 and at2" in stages) == together
         fractions.clear()
+        stages.clear()
     assert answers[0] == answers[1]
     assert threads == {threading.current_thread()}
 
@@ -148,7 +151,7 @@ def test_further_passes_give_the_same_on_torch_s_tensors(tmp_path, monkeypatch):
     model, answers = own_model(tmp_path, folds=2, any_window=True), []
     for backend in (lambda model, exact: Eager(model, "cpu"), as_on_a_gpu):
         monkeypatch.setattr(fallback, "cpu_backend", backend)
-        answers.append(predict(model, Scan(head()), "balanced"))
+        answers.append(estimate(model, head(), "balanced"))
     assert answers[0].passes == answers[1].passes > 2
     assert np.allclose(answers[0].probabilities, answers[1].probabilities, atol=1e-4)
     assert np.allclose(answers[0].variance, answers[1].variance, atol=1e-4)

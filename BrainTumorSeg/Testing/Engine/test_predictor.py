@@ -9,7 +9,15 @@ import SimpleITK as sitk
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from model_samples import SMALL_MEDNEXT, head, one_thread, own_model, threshold_model  # noqa: F401
+from model_samples import (
+    SMALL_MEDNEXT,
+    estimate,
+    head,
+    one_thread,  # noqa: F401
+    own_model,
+    study,
+    threshold_model,
+)
 
 from tumorseg import devices
 from tumorseg.boxes import relative
@@ -128,13 +136,13 @@ def test_balanced_gives_every_small_lesion_all_folds_for_a_fraction_of_the_work(
     any_window, tmp_path, voxels_run
 ):
     model = threshold_model(tmp_path, [1, 2, 4], folds=3, patch=(48,) * 3, any_window=any_window)
-    scan = Scan(lesions((0, 1, 2), (60, 61, 64), (2, 62, 30), side=5))
+    images = lesions((0, 1, 2), (60, 61, 64), (2, 62, 30), side=5)
     answers, work = {}, {}
     for quality in ("fast", "balanced", "exhaustive"):
-        answers[quality] = predict(model, scan, quality)
+        answers[quality] = estimate(model, images, quality)
         work[quality] = sum(voxels_run)
         voxels_run.clear()
-    lesion = scan.images[0] > 1
+    lesion = images[0] > 1
     for answer in answers.values():
         assert np.array_equal(answer.probabilities > 0.5, [lesion, lesion, np.zeros_like(lesion)])
     assert [answer.passes for answer in answers.values()] == [1, 3, 24]
@@ -146,26 +154,22 @@ def test_only_the_first_look_leaves_the_window_of_the_training(tmp_path, monkeyp
     shapes, run = [], Compiled.run
     monkeypatch.setattr(Compiled, "run", lambda *a: shapes.append(a[2].shape[2:]) or run(*a))
     model = threshold_model(tmp_path, [1, 2, 4], patch=(32,) * 3, any_window=True)
-    predict(model, Scan(lesions((10, 10, 10), side=40)), "balanced")
+    estimate(model, lesions((10, 10, 10), side=40), "balanced")
     assert min(shapes[0]) >= 72
     assert set(shapes[1:]) == {(32, 32, 32)}
 
 
 def test_balanced_goes_on_while_passes_change_the_mask(tmp_path):
     model = own_model(tmp_path, any_window=True)
-    assert predict(model, Scan(head()), "balanced").passes == 8
+    assert estimate(model, head(), "balanced").passes == 8
 
 
 def test_progress_rises_to_one(tmp_path):
     model, seen = threshold_model(tmp_path, [1, 2, 4]), []
-    scan = Scan(lesions((0, 0, 0), (30, 30, 30), shape=(40, 40, 40)))
-    predict(model, scan, progress=lambda stage, fraction: seen.append(fraction))
+    images = lesions((0, 0, 0), (30, 30, 30), shape=(40, 40, 40))
+    estimate(model, images, "balanced", lambda stage, fraction: seen.append(fraction))
     assert seen == sorted(seen)
     assert (seen[0], seen[-1]) == (0, 1)
-
-
-def study(images):
-    return {name: sitk.GetImageFromArray(one) for name, one in zip(Sequence, images, strict=True)}
 
 
 def test_an_ensemble_maps_inputs_and_outputs_by_name_and_shows_where_it_disagrees(tmp_path):

@@ -15,14 +15,14 @@ from tumorseg.errors import InputError
 from tumorseg.inference import focus
 from tumorseg.inference.framing import Frame, Scan, needs
 from tumorseg.inference.pool import Pool
-from tumorseg.inference.predictor import FIRST_LOOK_SHARE, Estimate, Predictor
+from tumorseg.inference.predictor import Estimate, Predictor
 from tumorseg.inference.turns import for_each, side_by_side
 from tumorseg.models.model import Model
 from tumorseg.progress import Progress, portion, silent
 from tumorseg.regions import Region, assessable
 from tumorseg.sequences import Sequence
 
-LOOKS = (0, FIRST_LOOK_SHARE, 0.85, 0.95, 1)
+LOOKS = (0, 0.4, 0.85, 0.95, 1)
 """Where in its progress `balanced` begins each look."""
 
 
@@ -96,6 +96,25 @@ def predict_regions(
     """
     check_models(models, images, stripped)
     progress("Models: " + "; ".join(map(str, models)), 0)
+    pool = pooled(models, images, brain, stripped, quality, device, progress)
+    return Prediction(
+        {region: paste(mean, pool.box, brain) for region, mean in pool.means.items()},
+        paste(pool.uncertainty(), pool.box, brain),
+        tuple(_member(model, estimate, images) for model, estimate in pool.estimates.items()),
+        tuple(text for pair in pool.estimates.items() for text in _warnings(*pair, quality)),
+    )
+
+
+def pooled(
+    models: list[Model],
+    images: Mapping[Sequence, sitk.Image],
+    brain: sitk.Image,
+    stripped: bool,
+    quality: str,
+    device: Device,
+    progress: Progress,
+) -> Pool:
+    """The models' estimates, after all the looks that this quality takes."""
     frames = _frames(models, images, brain, stripped)
     predictors = {model: Predictor(model, frames[model], quality, device) for model in models}
     voters = {r: some for r in Region if (some := [m for m in models if r in _regions(m, images)])}
@@ -121,12 +140,8 @@ def predict_regions(
             if not doubt.any():
                 break
             look_again(doubt, part, once=margin != focus.MARGINS[-1])
-    return Prediction(
-        {region: paste(mean, pool.box, brain) for region, mean in pool.means.items()},
-        paste(pool.uncertainty(), pool.box, brain),
-        tuple(_member(model, estimate, images) for model, estimate in pool.estimates.items()),
-        tuple(text for pair in pool.estimates.items() for text in _warnings(*pair, quality)),
-    )
+    progress("Combining the models", 1)
+    return pool
 
 
 def _frames(

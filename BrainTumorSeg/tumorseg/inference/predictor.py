@@ -3,24 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from tumorseg.boxes import Box
 from tumorseg.devices import CPU, Device
 from tumorseg.errors import InputError
-from tumorseg.inference import focus
 from tumorseg.inference.backend import Backend
 from tumorseg.inference.fallback import on_best_backend
 from tumorseg.inference.framing import Frame, Scan
 from tumorseg.inference.looks import Look, every_pass, one_pass, passes_in_doubt
 from tumorseg.inference.sweeps import Tick, to_probabilities
 from tumorseg.models.model import Model
-from tumorseg.models.spec import BACKGROUND
-from tumorseg.progress import Progress, portion, silent
+from tumorseg.progress import Progress, silent
 
-FIRST_LOOK_SHARE = 0.4
-"""Of the time that `balanced` takes."""
+SingleLook = Literal["fast", "exhaustive"]
+"""`balanced` follows the doubt of tumour regions, which is the ensemble's to find."""
 
 
 @dataclass(frozen=True)
@@ -40,22 +39,12 @@ class Estimate:
 def predict(
     model: Model,
     scan: Scan,
-    quality: str = "balanced",
+    quality: SingleLook = "fast",
     device: Device = CPU,
     progress: Progress = silent,
 ) -> Estimate:
-    """Predict with one model.
-
-    `fast` is one pass and `exhaustive` every fold with every mirror. `balanced` follows one pass
-    with further ones in those windows of `exhaustive` that could change the result.
-    """
-    predictor = Predictor(model, Frame(model.spec, scan), quality, device)
-    if quality != "balanced":
-        return predictor.look(progress)
-    first = predictor.look(portion(progress, 0, FIRST_LOOK_SHARE))
-    outputs = zip(model.spec.outputs, first.probabilities, strict=True)
-    doubt = focus.doubt(probability for name, probability in outputs if name != BACKGROUND)
-    return predictor.look_again(doubt, portion(progress, FIRST_LOOK_SHARE, 1))
+    """Predict with one model: in one pass, or with every fold and every mirror."""
+    return Predictor(model, Frame(model.spec, scan), quality, device).look(progress)
 
 
 class Predictor:

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from tumorseg.devices import CPU, Device
 from tumorseg.inference.ensemble import paste
 from tumorseg.inference.framing import Scan
-from tumorseg.inference.predictor import predict
+from tumorseg.inference.predictor import SingleLook, predict
 from tumorseg.inference.sweeps import activate
 from tumorseg.models.model import Model
 from tumorseg.models.spec import BACKGROUND
@@ -19,7 +19,7 @@ def predict_image(
     model: Model,
     image: sitk.Image,
     device: Device = CPU,
-    quality: str = "fast",
+    quality: SingleLook = "fast",
     progress: Progress = silent,
 ) -> dict[str, sitk.Image]:
     """Each output's probability, on a grid along the world's axes at the model's spacing."""

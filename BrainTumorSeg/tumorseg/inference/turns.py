@@ -33,7 +33,8 @@ def for_each(
         one, other = models
         with ThreadPoolExecutor(1) as pool:
             beside = pool.submit(step, other, silent)
-            return {one: step(one, progress), other: beside.result()}
+            first = step(one, lambda stage, part: progress(f"{stage} and {other.name}", part))
+            return {one: first, other: beside.result()}
     return {
         model: step(model, portion(progress, index / len(models), (index + 1) / len(models)))
         for index, model in enumerate(models)
