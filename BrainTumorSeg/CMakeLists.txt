@@ -217,6 +217,7 @@ set(MODULE_PYTHON_SCRIPTS
   tumorseg/training/skull.py
   tumorseg/training/subject.py
   tumorseg/training/tasks.py
+  tumorseg/units.py
   )
 
 set(MODULE_PYTHON_RESOURCES

@@ -18,6 +18,7 @@ from BrainTumorSegLib.volumes import grid_of
 from tumorseg.errors import InputError
 from tumorseg.measure.lesions import Candidate, Lesion
 from tumorseg.regions import Region
+from tumorseg.units import millilitres
 
 BUTTON = 3
 
@@ -151,10 +152,11 @@ def _legend(layer: Layer, region: Region) -> str:
 def _cells(row: Lesion | Candidate, number: int) -> tuple[str, str, str]:
     sides = {"left": _("left"), "right": _("right"), "bilateral": _("both sides"), None: ""}
     if isinstance(row, Candidate):
-        title = _("Candidate, {side}: {ml:.2f} ml of {region}")
-        return title.format(side=sides[row.side], ml=row.volume_ml, region=row.region), "", ""
+        title = _("Candidate, {side}: {ml} ml of {region}")
+        ml = millilitres(row.volume_ml)
+        return title.format(side=sides[row.side], ml=ml, region=row.region), "", ""
     volumes = " / ".join(
-        "\N{EN DASH}" if ml is None else f"{ml:.1f}" for ml in row.volumes_ml.values()
+        "\N{EN DASH}" if ml is None else millilitres(ml) for ml in row.volumes_ml.values()
     )
     longest_mm, across_mm = next(iter(row.diameters_mm.values()))
     return (

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tumorseg.regions import Region
+from tumorseg.units import millilitres
 
 if TYPE_CHECKING:
     from tumorseg.result import Result
@@ -30,7 +31,7 @@ def _finding(result: "Result", region: Region) -> str:
     volume_ml = result.volumes_ml[region]
     if volume_ml is None:
         return "not assessed"
-    words = f"{'at least ' if result.at_least and volume_ml else ''}{volume_ml:.1f} ml"
+    words = f"{'at least ' if result.at_least and volume_ml else ''}{millilitres(volume_ml)} ml"
     if score := (result.metrics or {}).get(region):
         return f"{words:<10}  {score.absence or f'Dice {score.dice:.3f}  HD95 {score.hd95:.1f} mm'}"
     return words

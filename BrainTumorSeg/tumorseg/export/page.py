@@ -11,6 +11,7 @@ from PIL import Image
 
 from tumorseg.measure.terminology import COLOURS
 from tumorseg.regions import Region
+from tumorseg.units import millilitres
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -26,13 +27,6 @@ def data_url(picture: Image.Image) -> str:
     kind, stream = "png" if picture.mode == "P" else "jpeg", io.BytesIO()
     picture.save(stream, kind, quality=88, compress_level=3)
     return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
-
-
-def millilitres(volume_ml: float) -> str:
-    """With as many decimals as are worth reading, and never 0 for something that is there."""
-    if 0 < volume_ml < 0.005:
-        return "< 0.01"
-    return f"{volume_ml:.2f}" if 0 < volume_ml < 1 else f"{volume_ml:.1f}"
 
 
 @cache
