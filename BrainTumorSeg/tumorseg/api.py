@@ -1,5 +1,6 @@
 """`tumorseg segment` and `tumorseg strip` as Python functions."""
 
+import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,9 @@ from tumorseg.study.reading import read_image
 
 AnyPath = str | Path
 
+_IN_TURN = threading.RLock()
+"""Threads would share the loaded networks and the atlas, and one call uses all cores already."""
+
 
 def segment(
     study: AnyPath | FoundStudy | None = None,
@@ -46,14 +50,15 @@ def segment(
     check_writable(folder, chosen.overwrite)
     given = {s: Path(path) for s, path in zip(Sequence, (t1, t1c, t2, flair), strict=True) if path}
     stage = Stages(progress)
-    with stage("reading", "Reading", 0.0):
-        if chosen.reference:  # a wrong file is refused before the work
-            read_regions(chosen.reference, chosen.labels)
-        source = Path(study) if isinstance(study, str) else study
-        loaded = load_study(source, given, looker(choose_device(chosen.device)))
-    prepared = pipeline.prepare(loaded, chosen, portion(progress, 0.08, 0.35))
-    prepared = replace(prepared, timings_s=stage.added_to(prepared.timings_s))
-    return pipeline.predict(prepared, chosen, folder, portion(progress, 0.35, 1.0))
+    with _IN_TURN:
+        with stage("reading", "Reading", 0.0):
+            if chosen.reference:  # a wrong file is refused before the work
+                read_regions(chosen.reference, chosen.labels)
+            source = Path(study) if isinstance(study, str) else study
+            loaded = load_study(source, given, looker(choose_device(chosen.device)))
+        prepared = pipeline.prepare(loaded, chosen, portion(progress, 0.08, 0.35))
+        prepared = replace(prepared, timings_s=stage.added_to(prepared.timings_s))
+        return pipeline.predict(prepared, chosen, folder, portion(progress, 0.35, 1.0))
 
 
 def strip(
@@ -74,6 +79,7 @@ def strip(
     progress("Reading", 0.0)
     head, _ = checked(read_image(source), str(source))
     progress("Extracting the brain", 0.2)
-    mask = image_brain(head, options.brain_extraction, choose_device(options.device))
+    with _IN_TURN:
+        mask = image_brain(head, options.brain_extraction, choose_device(options.device))
     save_image(mask, target, overwrite)
     return grids.volume_ml(mask)

@@ -5,6 +5,7 @@ import atexit
 import gc
 import importlib
 import pkgutil
+import signal
 import sys
 
 from tumorseg import __version__, commands
@@ -51,4 +52,12 @@ def program(argv: list[str] | None = None) -> int:
     # The libraries' objects live to the end, and searching them for garbage takes up to 0.6 s.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     return main(argv)
+
+
+def _interrupt(*_: object) -> None:
+    """A second Ctrl-C ends the process on the spot: exiting beside a running network crashes."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    raise KeyboardInterrupt

@@ -9,7 +9,7 @@ import numpy as np
 
 from tumorseg.devices import choose_device
 from tumorseg.errors import InputError
-from tumorseg.evaluation import read_regions, scored, segmentation_file
+from tumorseg.evaluation import read_regions, scored, segmentation_file, stated_space
 from tumorseg.export.contents import Contents, mean_intensity
 from tumorseg.export.files import LABELS_FILE, SEGMENTS_FILE
 from tumorseg.export.folder import check_writable, edited_files, write_result
@@ -43,18 +43,19 @@ def export(
     progress: Progress = silent,
 ) -> Result:
     """`tumorseg export`. With no result to take transforms from, the study is registered."""
-    check_writable(output, options.overwrite, formats or USUAL_FORMATS)
+    check_writable(output, options.overwrite, formats or USUAL_FORMATS, automatic=False)
     progress("Reading", 0.0)
     path = segmentation_file(segmentation)
-    edited = read_regions(path, labels, "segmentation")
     folder = result_folder or (path.parent if (path.parent / RECORD).exists() else None)
-    if folder:
-        result, placement = read_result(folder), read_placement(folder)
+    origin = read_result(folder) if folder else None
+    edited = read_regions(path, labels, "segmentation", origin)
+    if folder and origin:
+        result, placement = origin, read_placement(folder)
         loaded = _study_of(result, study, given)
     else:
         result, placement, loaded = _registered(study, given, options, portion(progress, 0.1, 0.7))
     contents = Contents(
-        place_segmentation(edited, placement, space),
+        place_segmentation(edited, placement, space or stated_space(path)),
         placement,
         loaded.images,
         dicom_files=loaded.dicom_files,
@@ -102,8 +103,9 @@ def revised(
         metrics=None,
         reference=None,
         timings_s={},
-        inputs_digest="",
     )
+    if result.automatic:  # a batch would take it for its own, which has other files and scores
+        result = replace(result, inputs_digest="")
     return result.measuring(edited, placement), replace(contents, segmentation=edited)
 
 

@@ -150,7 +150,12 @@ def _legend(layer: Layer, region: Region) -> str:
 
 
 def _cells(row: Lesion | Candidate, number: int) -> tuple[str, str, str]:
-    sides = {"left": _("left"), "right": _("right"), "bilateral": _("both sides"), None: ""}
+    sides = {
+        "left": _("left"),
+        "right": _("right"),
+        "bilateral": _("both sides"),
+        None: _("side unknown"),
+    }
     if isinstance(row, Candidate):
         title = _("Candidate, {side}: {ml} ml of {region}")
         ml = millilitres(row.volume_ml)

@@ -149,6 +149,19 @@ def test_an_edited_result_is_never_replaced(again):
     assert edited.read_bytes() == b"corrected"
 
 
+def test_nor_is_a_correction_that_was_exported_over_it(again, tmp_path):
+    job = again()
+    labels = sitk.ReadImage(job.folder / "segmentation.nii.gz")
+    labels[:4, :4, :4] = 2
+    sitk.WriteImage(labels, tmp_path / "mine.nii")
+    places = "--study", job.study.folder, "--result", job.folder, "-o", job.folder
+    assert main(["export", *map(str, (tmp_path / "mine.nii", *places)), "--overwrite"]) == 0
+    before = hashes(job.folder)
+    assert run_job(job).status is Status.EDITED
+    assert "never replaces" in run_job(again(overwrite=True)).note
+    assert hashes(job.folder) == before
+
+
 def die_on_b(job):
     if job.study.name == "b":
         os._exit(9)

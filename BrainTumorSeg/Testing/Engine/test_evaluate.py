@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import tumorseg
 from tumorseg.boxes import bounding_box
 from tumorseg.cli import main
 from tumorseg.errors import InputError
+from tumorseg.export.contents import Contents
 from tumorseg.export.folder import write_result
 from tumorseg.export.segments import segments_image
 from tumorseg.measure.grid import Grid
@@ -22,6 +24,7 @@ from tumorseg.measure.metrics import score_regions
 from tumorseg.measure.reference import place_reference
 from tumorseg.measure.segmentation import Segmentation
 from tumorseg.regions import Region
+from tumorseg.sequences import Sequence
 
 RESULT, CONTENTS = made_up()
 PLACEMENT, FOUND = CONTENTS.placement, CONTENTS.segmentation
@@ -135,3 +138,23 @@ def test_a_doubt_that_matters_must_be_settled_and_one_that_does_not_need_not():
         assert place_reference(reference, still)[1] == "t1c"
     with pytest.raises(InputError, match="t2, which the study lacks"):
         place_reference(FOUND, PLACEMENT, "t2")
+
+
+def test_labels_on_the_atlas_grid_may_overlay_a_study_that_came_in_atlas_space():
+    nudge = sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (0, 6, 0))
+    resampled = replace(PLACEMENT, transforms={Sequence.FLAIR: nudge})
+    with pytest.raises(InputError, match=r"flair or atlas.*6 mm apart"):
+        place_reference(tumour(ATLAS, TUMOUR_MM), resampled)
+
+
+def test_results_of_different_sequences_are_compared_through_the_one_that_has_both(tmp_path):
+    flair = Sequence.FLAIR
+    grids = {space: PLACEMENT.grids[space] for space in ("flair", "atlas")}
+    placement = replace(PLACEMENT, grids=grids, transforms={flair: PLACEMENT.transforms[flair]})
+    alone = replace(RESULT, sequences={flair: "flair.nii"}).measuring(ON_FLAIR, placement)
+    contents = Contents(ON_FLAIR, placement, {flair: CONTENTS.images[flair]})
+    write_result(tmp_path / "flair", alone, contents, formats=["nifti"])
+    write_result(tmp_path / "both", RESULT, CONTENTS, formats=["nifti", "nifti-atlas"])
+    for both in ("both", "both/segmentation_atlas.nii.gz"):
+        for pair in permutations((tmp_path / "flair", tmp_path / both)):
+            assert dices(tumorseg.evaluate(*pair))[0] > 0.88

@@ -12,6 +12,7 @@ from findings import ATLAS, OBLIQUE, TILT, TUMOUR_MM, ball, made_up, same_region
 from study_samples import write_dicom
 
 from tumorseg.cli import main
+from tumorseg.errors import InputError
 from tumorseg.evaluation import read_regions
 from tumorseg.export.folder import write_result
 from tumorseg.export.segments import segments_image
@@ -114,6 +115,42 @@ def test_a_cavity_in_a_label_map_is_kept(run):
 def test_exporting_onto_the_edited_file_is_refused(run, capsys):
     assert export(run, "result", "-o", run / "result", "--overwrite") == 2
     assert "was edited" in capsys.readouterr().err
+
+
+def test_an_exported_correction_gives_way_only_to_another(run):
+    assert export(run, "result", "--format", "nrrd") == 0
+    with pytest.raises(InputError, match="an automatic one never replaces"):
+        write_result(run / "out", RESULT, CONTENTS, overwrite=True)
+    assert export(run, "result/segmentation.nii.gz", "--overwrite") == 2
+    assert same_regions(read_regions(run / "out"), EDITED)
+    assert export(run, "result", "--format", "csv", "--overwrite") == 0
+
+
+def test_an_edit_saved_beside_the_result_is_not_passed_over(run, capsys):
+    write_result(run / "second", RESULT, CONTENTS, formats=["nifti", "nrrd"])
+    sitk.WriteImage(segments_image(EDITED), run / "second/Segmentation_1.seg.nrrd")
+    assert export(run, "second") == 2
+    assert "holds Segmentation_1.seg.nrrd beside" in capsys.readouterr().err
+    assert export(run, "second/Segmentation_1.seg.nrrd", "--format", "nrrd") == 0
+    assert same_regions(read_regions(run / "out"), EDITED)
+
+
+def test_a_label_map_that_lost_its_header_is_read_as_its_result_was_written(run, capsys):
+    def export_bare(regions, labels, *options):
+        write_result(run / regions[0], *made_up(regions), formats=["nifti"], overwrite=True)
+        sitk.WriteImage(OBLIQUE.image(labels), run / "bare.nii")
+        origin = "--result", run / regions[0], "--format", "csv", "--overwrite"
+        return export(run, "bare.nii", *origin, *options)
+
+    oedema, core = EDITED.tumour * np.uint8(2), EDITED.masks[Region.TC] * np.uint8(1)
+    assert export_bare([Region.WT], oedema) == 0
+    assert [ml is None for ml in read_result(run / "out").volumes_ml.values()] == [0, 1, 1]
+    assert export_bare([Region.WT], oedema + CAVITY * np.uint8(4)) == 2
+    assert "label 4 may be a cavity" in capsys.readouterr().err
+    assert export_bare([Region.TC, Region.ET], core) == 2
+    assert "label 1 may be the core" in capsys.readouterr().err
+    assert export_bare([Region.TC, Region.ET], core, "--segmentation-labels", "brats2023") == 0
+    assert [ml is None for ml in read_result(run / "out").volumes_ml.values()] == [1, 0, 0]
 
 
 def test_dicom_needs_a_dicom_study_and_a_format_must_be_known(run, capsys):

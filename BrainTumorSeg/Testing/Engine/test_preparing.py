@@ -14,6 +14,7 @@ from tumorseg.options import Options
 from tumorseg.pipeline import Prepared, prepare
 from tumorseg.preprocess import brain, extraction, grids, rigid
 from tumorseg.preprocess.atlas import atlas_grid, template, template_brain
+from tumorseg.preprocess.checks import TURNED_ROUND
 from tumorseg.preprocess.rigid import Rigid
 from tumorseg.preprocess.scout import scout
 from tumorseg.sequences import Sequence
@@ -189,6 +190,19 @@ def test_a_shorter_field_of_view_is_registered_with_a_warning(study, poses, true
     assert rigid.distance_mm(*in_head, grids.points_mm(template_brain())) < 0.8
     assert grids.overlap(found.patient_brain(), true_brains[T1C]) > 0.93
     assert [warning[:25] for warning in found.warnings] == ["FLAIR has a field of view"]
+
+
+@pytest.mark.parametrize("angles", np.pi * np.eye(3))
+def test_a_head_that_its_header_turns_round_is_set_upright_and_has_no_sides(
+    study, prepared, angles
+):
+    turn = Rigid((0, 0, 0), *angles)
+    found = prepared_from(t1c=grids.carried(study.images[T1C], turn))
+    expected = rigid.compose(prepared.placement.transforms[T1C], turn)
+    points = grids.points_mm(template_brain())
+    assert rigid.distance_mm(found.placement.transforms[T1C], expected, points) < 3
+    assert found.warnings == (TURNED_ROUND,)
+    assert prepared.placement.has_sides and not found.placement.has_sides
 
 
 def test_another_atlas_gives_its_own_space(study, prepared, tmp_path):

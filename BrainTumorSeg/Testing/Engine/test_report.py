@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from findings import OBLIQUE, TUMOUR_MM, made_up, tumour
 
 from tumorseg.evaluation import scored
@@ -48,6 +49,15 @@ def test_the_report_says_what_was_found_and_how(tmp_path):
     ):
         assert words in page.text
     assert len(page.links) > 20 and all(link.startswith("data:image/") for link in page.links)
+
+
+def test_no_side_is_named_where_the_headers_cannot_tell(tmp_path):
+    turn = sitk.Euler3DTransform((0, 0, 0), 0, 0, np.pi)
+    placement = replace(CONTENTS.placement, transforms=dict.fromkeys(CONTENTS.images, turn))
+    result = RESULT.measuring(CONTENTS.segmentation, placement)
+    turned = Page(result, replace(CONTENTS, placement=placement), tmp_path)
+    assert not {"R", "Left", "Right", "None"} & set(turned.text.split())
+    assert {"R", "Left"} <= set(Page(RESULT, CONTENTS, tmp_path).text.split())
 
 
 def test_users_text_stays_text(tmp_path):

@@ -3,9 +3,12 @@
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -128,6 +131,31 @@ def test_a_reference_in_atlas_space_is_scored_through_the_transform(demo, tmp_pa
     assert result.reference.space == "atlas"
     assert result.metrics[Region.WT].dice >= 0.8
     assert fractions == pytest.approx(sorted(fractions))
+
+
+def test_calls_from_threads_give_what_they_give_alone(phantom_study, tmp_path):
+    def volumes(name):
+        flair = phantom_study / "flair.nii.gz"
+        return tumorseg.segment(flair=flair, output=tmp_path / name, quality="fast").volumes_ml
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(volumes, "ab")) == [volumes("alone")] * 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_twice_ends_a_run_without_a_crash_or_a_result(demo, tmp_path):
+    line = [sys.executable, "-m", "tumorseg", "segment", demo / "synthetic-study", "-o", tmp_path]
+    with subprocess.Popen(
+        [*line, "--quality", "exhaustive"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        assert any(b"Segmenting" in text for text in run.stderr)
+        for _ in range(2):
+            time.sleep(0.3)
+            run.send_signal(signal.SIGINT)
+    assert run.returncode in (130, -signal.SIGINT)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,9 @@ def _reuse(job: Job, digest: str) -> Outcome | None:
     if edited := edited_files(job.folder):
         note = f"{edited[0]} was edited and is kept; the figures are those before the edit"
         return Outcome(job, Status.EDITED, result, note)
+    if not result.automatic:
+        note = "a correction was exported here and is kept; the figures are its own"
+        return Outcome(job, Status.EDITED, result, note)
     if not job.thumbnail.exists():
         _draw(job, _load(job))
     return Outcome(job, Status.REUSED, result)

@@ -50,7 +50,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_choice(group, "brain_extraction", "auto leaves images that are already stripped alone")
     add_choice(group, "registration", "auto leaves images that are already aligned alone")
     group.add_argument(
-        "--atlas", type=Path, metavar="PATH", help="a stripped brain to register to, such as SRI24"
+        "--atlas", type=Path, metavar="PATH", help="a brain to register to, such as SRI24"
     )
     add_choice(group, "quality", "fast is one pass; exhaustive is every fold, window and mirror")
     add_choice(group, "device", "where the networks run")

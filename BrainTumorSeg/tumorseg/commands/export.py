@@ -25,8 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="formats",
         action="append",
         metavar="FORMAT",
-        help="nifti, nifti-atlas, nrrd, dicom, csv or report; repeat for several "
-        "(default: all but nifti-atlas, and dicom only for a DICOM study)",
+        help="nifti, nifti-atlas, nrrd, dicom, csv, report or thumbnail; repeat for several "
+        "(default: all but nifti-atlas and thumbnail, and dicom only for a DICOM study)",
     )
     parser.add_argument(
         "--result",

@@ -17,6 +17,7 @@ from tumorseg.result import Result, transform_name
 from tumorseg.sequences import Sequence
 
 LABELS_FILE = "segmentation.nii.gz"
+ATLAS_FILE = "segmentation_atlas.nii.gz"
 SEGMENTS_FILE = "segmentation.seg.nrrd"
 MAPS = ("brain_mask", "uncertainty", "candidates")
 """The images of `Contents` that are written as they are."""
@@ -67,7 +68,7 @@ def _thumbnail(result: Result, contents: Contents, path: Path) -> None:
 
 WRITERS = {
     "nifti": (LABELS_FILE, _nifti),
-    "nifti-atlas": ("segmentation_atlas.nii.gz", _nifti_in_atlas),
+    "nifti-atlas": (ATLAS_FILE, _nifti_in_atlas),
     "nrrd": (SEGMENTS_FILE, _nrrd),
     "dicom": ("segmentation.dcm", _dicom),
     "csv": ("measurements.csv", _csv),

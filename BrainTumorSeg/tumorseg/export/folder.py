@@ -20,15 +20,26 @@ READY = ".tumorseg-ready"
 
 
 def check_writable(
-    folder: Path, overwrite: bool, formats: Collection[str] = DEFAULT_FORMATS
+    folder: Path,
+    overwrite: bool,
+    formats: Collection[str] = DEFAULT_FORMATS,
+    automatic: bool = True,
 ) -> None:
-    """Refuse, before any work, a folder that `write_result` would refuse."""
+    """Refuse, before any work, a folder that `write_result` would refuse.
+
+    An exported correction gives way to a later one, but never to an `automatic` result.
+    """
     atomic.check_room(folder)
     _finish_replacing(folder)
     has_result = (folder / RECORD).exists()
     if edited := edited_files(folder) if has_result else []:
         raise InputError(
             f"{folder / edited[0]} was edited and is never replaced; choose another output folder"
+        )
+    if has_result and automatic and not read_result(folder).automatic:
+        raise InputError(
+            f"{folder} holds an edited segmentation, which an automatic one never replaces; "
+            "choose another output folder"
         )
     if has_result and not overwrite:
         raise InputError(f"{folder} already holds a result; give --overwrite to replace it")
@@ -59,7 +70,7 @@ def write_result(
 ) -> Result:
     """Write the folder. Gives the result with its hashes, and with the time that writing took."""
     folder = folder.resolve()
-    check_writable(folder, overwrite, formats)
+    check_writable(folder, overwrite, formats, result.automatic)
     means = {str(name): mean_intensity(image) for name, image in contents.images.items()}
     result = replace(result, mean_intensities=means)
     is_new = not folder.exists()
@@ -69,7 +80,7 @@ def write_result(
             stage.rename(folder)
         else:
             # The folder itself stays: it may be a mount point, or hold the user's own files.
-            check_writable(folder, overwrite, formats)
+            check_writable(folder, overwrite, formats, result.automatic)
             stage.rename(folder / READY)
             _finish_replacing(folder)
     return result

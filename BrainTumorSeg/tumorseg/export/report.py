@@ -35,6 +35,7 @@ def write_report(result: Result, contents: Contents, path: Path) -> None:
         result=result,
         written=datetime.now().astimezone(),
         shown_by=SHOWN_BY,
+        has_sides=contents.placement.has_sides,
         most_rows=MOST_ROWS,
         has_reference=contents.reference is not None,
         rows=[_axial(painter), _upright(painter), _levels(painter)],

@@ -68,7 +68,10 @@ def check_models(models: list[Model], sequences: Collection[Sequence], stripped:
             )
         if not _regions(model, sequences):
             names = " and ".join(sequence.label for sequence in _used(model, sequences))
-            raise InputError(f"the model {spec.name} can assess no region from {names} alone")
+            raise InputError(
+                f"the model {spec.name} can assess no region from {names} alone; "
+                "that takes a FLAIR, a T2 or a T1c"
+            )
 
 
 def _used(model: Model, sequences: Collection[Sequence]) -> list[Sequence]:

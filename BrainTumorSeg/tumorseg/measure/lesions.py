@@ -81,7 +81,7 @@ def locate(
     """The side and the centre of some voxels, as `Lesion` and `Candidate` state them."""
     points = grid.points(voxels_kji)
     centre = tuple(points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()].tolist())
-    if placement is None:
+    if placement is None or not placement.has_sides:
         return None, centre
     left = np.mean(placement.left_of_midline_mm(grid, voxels_kji) > 0)
     if BILATERAL_SHARE <= left <= 1 - BILATERAL_SHARE:

@@ -12,6 +12,11 @@ from tumorseg.options import ATLAS_SPACE
 from tumorseg.sequences import GRID_PREFERENCE, Sequence
 
 
+def is_turned_round(rigid: sitk.Transform) -> bool:
+    """Whether it turns by over 120 degrees, which no head does in a scanner's coordinates."""
+    return bool(np.trace([rigid.TransformVector(axis, (0, 0, 0)) for axis in np.eye(3)]) < 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Placement:
     """A space is a sequence or "atlas". Results lie in the `home` sequence's space."""
@@ -35,6 +40,11 @@ class Placement:
     @property
     def home(self) -> Sequence:
         return next(sequence for sequence in GRID_PREFERENCE if sequence in self.transforms)
+
+    @property
+    def has_sides(self) -> bool:
+        """A header that has the head back to front or upside down may as well mirror it."""
+        return not is_turned_round(self.transforms[self.home])
 
     def between(self, source: str, target: str) -> sitk.Transform:
         """What takes a point of one space to the same anatomy in another."""

@@ -13,6 +13,8 @@ from tumorseg.options import ATLAS_SPACE
 
 DOUBT_MM = 2.0
 """Spaces that agree this well at the tumour are one, as far as registration can tell."""
+IN_ATLAS_MM = 20.0
+"""A study that lies this near the atlas by its headers alone may have come in its space."""
 
 
 def place_reference(
@@ -50,6 +52,8 @@ def _placed(drawn: Segmentation, placement: Placement, space: str, name: str) ->
 
 def _only_space(drawn: Segmentation, placement: Placement, name: str, option: str) -> str:
     spaces = _spaces_of(drawn.grid, placement) or _sequences(placement)
+    if spaces == [ATLAS_SPACE] and _came_in_atlas_space(placement):
+        spaces = [*_sequences(placement), ATLAS_SPACE]
     tumour = drawn.grid.cropped(bounding_box(drawn.tumour))
     readings = [tumour.moved(placement.between(s, placement.home)).corners_mm for s in spaces]
     apart_mm = max(
@@ -61,6 +65,14 @@ def _only_space(drawn: Segmentation, placement: Placement, name: str, option: st
             f"{apart_mm:.0f} mm apart; say which with {option}"
         )
     return spaces[0]
+
+
+def _came_in_atlas_space(placement: Placement) -> bool:
+    """As a cropped or resampled BraTS case does. Its labels then overlay it as they are."""
+    atlas = placement.grids[ATLAS_SPACE]
+    middle = atlas.cropped(tuple(slice(side // 4, side - side // 4) for side in atlas.shape))
+    moved = middle.moved(placement.between(ATLAS_SPACE, placement.home))
+    return bool(np.linalg.norm(moved.corners_mm - middle.corners_mm, axis=1).mean() < IN_ATLAS_MM)
 
 
 def _spaces_of(grid: Grid, placement: Placement) -> list[str]:

@@ -19,6 +19,8 @@ from tumorseg.sequences import Sequence
 
 NODS_DEGREES = ((0, 0, 0), (25, 0, 0), (-25, 0, 0))
 """Where the search starts. Heads differ most in how far the chin is raised."""
+HALF_TURNS_DEGREES = ((180, 0, 0), (0, 180, 0), (0, 0, 180))
+"""How a head lies whose header was replaced, as by an identity matrix."""
 MARGIN_VOXELS = 5
 
 STILL_MM = 0.4
@@ -94,7 +96,7 @@ def _between(anchor: Scout, other: Scout) -> Rigid:
 
 def _from_atlas(atlas: Atlas, scout: Scout, sequence: Sequence) -> Rigid:
     fixed = grids.crop(atlas.images[sequence], atlas.brain, MARGIN_VOXELS)
-    starts = centred_starts(atlas.brain, scout.brain, NODS_DEGREES)
+    starts = centred_starts(atlas.brain, scout.brain, NODS_DEGREES + HALF_TURNS_DEGREES)
     return register_rigid(fixed, scout.brain_only(), starts)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import SimpleITK as sitk
 
 from tumorseg.errors import InputError
+from tumorseg.measure.placement import is_turned_round
 from tumorseg.preprocess import grids
 from tumorseg.preprocess.alignment import Alignment
 from tumorseg.preprocess.atlas import Atlas
@@ -17,6 +18,10 @@ LEAST_COVERAGE, FULL_COVERAGE = 0.5, 0.9
 GOOD_AGREEMENT = 0.13
 SAME_OUTLINE, ATLAS_OUTLINE = 0.95, 0.65
 """The least Dice of two sequences' brains, and of any head's with the atlas's."""
+TURNED_ROUND = (
+    "The headers have the head back to front or upside down, so left and right cannot be told; "
+    "convert the study again from DICOM"
+)
 
 
 def check_alignment(
@@ -29,7 +34,7 @@ def check_alignment(
             f"registration of {anchor.label} to {atlas.name} failed; check that it shows a whole "
             "brain, and the orientation and voxel size in its header"
         )
-    warnings = []
+    warnings = [TURNED_ROUND] if is_turned_round(transforms[anchor]) else []
     for sequence, scout in scouts.items():
         warnings += _coverage(sequence, scout, transforms[sequence], atlas)
         if sequence is not anchor:
