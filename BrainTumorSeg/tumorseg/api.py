@@ -58,7 +58,9 @@ def segment(
             loaded = load_study(source, given, looker(choose_device(chosen.device)))
         prepared = pipeline.prepare(loaded, chosen, portion(progress, 0.08, 0.35))
         prepared = replace(prepared, timings_s=stage.added_to(prepared.timings_s))
-        return pipeline.predict(prepared, chosen, folder, portion(progress, 0.35, 1.0))
+        result = pipeline.predict(prepared, chosen, folder, portion(progress, 0.35, 1.0))
+    progress("Done", 1.0)
+    return result
 
 
 def strip(
@@ -82,4 +84,5 @@ def strip(
     with _IN_TURN:
         mask = image_brain(head, options.brain_extraction, choose_device(options.device))
     save_image(mask, target, overwrite)
+    progress("Done", 1.0)
     return grids.volume_ml(mask)

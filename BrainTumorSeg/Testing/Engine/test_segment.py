@@ -130,7 +130,7 @@ def test_a_reference_in_atlas_space_is_scored_through_the_transform(demo, tmp_pa
     )
     assert result.reference.space == "atlas"
     assert result.metrics[Region.WT].dice >= 0.8
-    assert fractions == pytest.approx(sorted(fractions))
+    assert fractions == pytest.approx(sorted(fractions)) and fractions[-1] == 1
 
 
 def test_calls_from_threads_give_what_they_give_alone(phantom_study, tmp_path):
