@@ -83,7 +83,9 @@ def row(name: str, studies: list[Path]) -> Row:
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         cases = unpack("val", Path(name))
-        yield row("raw studies", sorted((SHARED / "data" / "raw").glob("TCGA-*")))
+        raw, dicom = SHARED / "data" / "raw", Path(name) / "dicom"
+        shutil.unpack_archive(raw / "ReMIND-022.tar.xz", dicom, filter="data")
+        yield row("raw studies", [*sorted(raw.glob("TCGA-*")), dicom])
         some = cases[:: len(cases) // SCATTERED_CASES][:SCATTERED_CASES]
         scattered = [scatter(case, Path(name) / f"more-{case.name}") for case in some]
         yield row("cases with scattered small lesions", scattered)
