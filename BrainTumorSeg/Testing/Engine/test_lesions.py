@@ -29,10 +29,12 @@ def test_the_side_comes_from_the_atlas_midline(x_mm, side):
     assert lesion.side == side
 
 
-def test_a_turned_head_keeps_its_sides():
-    half_turn = sitk.Euler3DTransform((0, 0, 0), 0, 0, np.pi)
-    turned = replace(CONTENTS.placement, transforms={"t1c": half_turn})
-    assert find_lesions(tumour(OBLIQUE, (25, 0, 0)), turned)[0].side == "right"
+@pytest.mark.parametrize(("degrees", "side"), [(115, "right"), (-115, "right"), (180, None)])
+def test_a_turned_head_keeps_its_sides_unless_its_header_may_mirror_it(degrees, side):
+    turn = sitk.Euler3DTransform((0, 0, 0), 0, 0, np.radians(degrees))
+    turned = replace(CONTENTS.placement, transforms={"t1c": turn})
+    (lesion,) = find_lesions(tumour(OBLIQUE, turn.TransformPoint((-25, 0, 0))), turned)
+    assert lesion.centre_mm[0] > 0 and lesion.side == side
 
 
 def test_volumes_are_those_of_the_balls():
