@@ -201,10 +201,12 @@ def test_strip_writes_a_mask_on_the_images_grid_and_spares_the_image(demo, tmp_p
 
 
 @pytest.mark.slow
-def test_bet_finds_a_real_brain(shared, tmp_path):
+def test_bet_finds_a_real_brain_and_reads_no_stray_memory(shared, tmp_path):
     pytest.importorskip("brainextractor")
     raw = shared / "data/raw/TCGA-FG-6692"
-    tumorseg.strip(raw / "t1.nii.gz", tmp_path / "mask.nii.gz", method="bet")
+    line = ["strip", raw / "t1.nii.gz", "-o", tmp_path / "mask.nii.gz", "--method", "bet"]
+    checked = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-m", "tumorseg", *line], env=checked, check=True)
     assert dice(tmp_path / "mask.nii.gz", raw / "reference/t1_hdbet_mask.nii.gz") > 0.8
 
 

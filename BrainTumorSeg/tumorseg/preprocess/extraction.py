@@ -62,5 +62,8 @@ def _bet(image: sitk.Image) -> sitk.Image:
     voxels = nibabel.Nifti1Image(sitk.GetArrayFromImage(cubic), np.diag([BET_SPACING_MM] * 3 + [1]))
     with contextlib.redirect_stdout(io.StringIO()):
         extractor = BrainExtractor(voxels)
+        # It reads past the image's edges unchecked. Negative indices wrap into this margin too.
+        reach = int(extractor.r + extractor.d1)
+        extractor.data = np.pad(extractor.data, (0, reach), constant_values=extractor.t2)
         extractor.run()
     return grids.like(extractor.compute_mask().astype(np.float32), cubic)
