@@ -64,4 +64,5 @@ def template_brain(grid: sitk.Image | None = None) -> sitk.Image:
 
 @cache
 def _read(name: str) -> sitk.Image:
-    return sitk.Cast(read_image(TEMPLATE_FOLDER / f"{name}.nii.gz", "template"), sitk.sitkFloat32)
+    """With ITK alone, since the module's test makes the demo head in Slicer's own Python."""
+    return sitk.ReadImage(TEMPLATE_FOLDER / f"{name}.nii.gz", sitk.sitkFloat32)
