@@ -1,18 +1,20 @@
 """Time and peak memory of one side of a comparison, each in a fresh process. Linux and macOS."""
 
-import multiprocessing
 import os
+import pickle
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-SHARED = Path(os.environ.get("TUMORSEG_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+REPOSITORY = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("TUMORSEG_SHARED", REPOSITORY.parent / "shared"))
+HOST_PYTHON = str(REPOSITORY / ".venv" / "slicer" / "bin" / "python")
 RSS_PER_GB = 1e9 if sys.platform == "darwin" else 1e9 / 1024
 
 
@@ -45,10 +47,22 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     return time.perf_counter() - started, value
 
 
-def isolated(work: Callable[..., tuple[float, Any]], *arguments: Any) -> Cost:
+def isolated(
+    work: Callable[..., tuple[float, Any]], *arguments: Any, python: str = sys.executable
+) -> Cost:
     """Run a module's function in a new process. It sets up, then returns what `timed` gives."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak, work, *arguments).result()
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "call")
+        file.write_bytes(pickle.dumps((work, arguments)))
+        # Peers print freely, and standard output is the table's.
+        subprocess.run(
+            [python, "-c", "from benchmarks.harness import answer; answer()", file],
+            cwd=REPOSITORY,
+            env=os.environ | {"TUMORSEG_PYTHON": sys.executable},
+            stdout=sys.stderr,
+            check=True,
+        )
+        return pickle.loads(file.read_bytes())
 
 
 def command(*arguments: str | Path, environment: Mapping[str, str] | None = None) -> Cost:
@@ -70,7 +84,10 @@ def unpack(which: str, folder: Path) -> list[Path]:
     return sorted(labels.parent for labels in folder.rglob("*-seg.nii.gz"))
 
 
-def _with_peak(work: Callable[..., tuple[float, Any]], *arguments: Any) -> Cost:
-    os.dup2(2, 1)  # peers print freely, and standard output is the table's
+def answer() -> None:
+    """The other end of `isolated`: replace the call in its file by the cost."""
+    file = Path(sys.argv[1])
+    work, arguments = pickle.loads(file.read_bytes())
     seconds, value = work(*arguments)
-    return Cost(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB, value)
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB
+    file.write_bytes(pickle.dumps(Cost(seconds, peak_gb, value)))

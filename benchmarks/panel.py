@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Cost, Row, isolated, timed
+from benchmarks.harness import HOST_PYTHON, Cost, Row, isolated, timed
 from benchmarks.sizes import at_both_sizes
 
 
@@ -25,7 +25,7 @@ def user_at_the_panel() -> Any:
 
 def _costs(study: Path) -> dict[str, Cost]:
     """The memory is the host's peak over all the actions, without the engine's."""
-    whole = isolated(_work_through, study)
+    whole = isolated(_work_through, study, python=HOST_PYTHON)
     return {f"Panel: {action}": Cost(s, whole.peak_gb) for action, s in whole.value.items()}
 
 

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
-from benchmarks.harness import SHARED, Row, isolated, timed
+from benchmarks.harness import HOST_PYTHON, SHARED, Row, isolated, timed
 from benchmarks.panel import user_at_the_panel
 
 STUDY = SHARED / "data" / "raw" / "TCGA-DU-7294"
@@ -12,7 +12,7 @@ BRUSH_MM = 5
 
 
 def rows() -> Iterator[Row]:
-    cost = isolated(_strokes)
+    cost = isolated(_strokes, python=HOST_PYTHON)
     slowest_s, tool_s = cost.value
     yield Row(
         "Volumes, Dice and HD95 after a stroke, DU-7294's T1c grid (median)",

@@ -15,8 +15,9 @@ from BrainTumorSegLib.interpreter import Interpreter, engine_home
 from BrainTumorSegLib.jobs import Job, JobError, Status
 from BrainTumorSegLib.process import Process
 
-UV = "uv==0.14.0"
+UV = "uv==0.14.1"
 PYTHON = "3.12"
+"""Slicer's, so that one list of pins serves both set-ups. Later ones lack wheels of pyjpegls."""
 CHECK = "import torch, openvino, tumorseg.pipeline"
 CPU_GB, NVIDIA_GB = 2.5, 7.0
 """Roughly what the installed engine takes on disk."""

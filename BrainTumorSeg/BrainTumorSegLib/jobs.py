@@ -5,9 +5,8 @@ A job yields its status whenever it has to wait, and returns its result. Closing
 
 import time
 from collections.abc import Generator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-T = TypeVar("T")
 POLL_S = 0.05
 
 
@@ -16,14 +15,14 @@ class Status(NamedTuple):
     fraction: float
 
 
-Job = Generator[Status, None, T]
+type Job[T] = Generator[Status, None, T]
 
 
 class JobError(RuntimeError):
     """A job failed, for a reason that the message gives in the user's words."""
 
 
-def finish(job: Job[T]) -> T:
+def finish[T](job: Job[T]) -> T:
     """Block until the job is done."""
     try:
         while True:

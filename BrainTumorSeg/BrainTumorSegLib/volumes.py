@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,7 +12,6 @@ import vtk
 from BrainTumorSegLib.record import Node
 from tumorseg.measure.grid import Grid
 
-K = TypeVar("K")
 LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
 FLIP = np.array([-1.0, -1.0, 1.0])
 """Takes LPS to RAS, and back."""
@@ -95,7 +94,7 @@ def remove_node(node: Node) -> None:
         slicer.mrmlScene.RemoveNode(node)
 
 
-def write_images(images: Mapping[K, sitk.Image], folder: Path) -> dict[K, Path]:
+def write_images[K](images: Mapping[K, sitk.Image], folder: Path) -> dict[K, Path]:
     """Uncompressed, for the engine to read at once."""
     files = {name: folder / f"{name}.nrrd" for name in images}
     for name, image in images.items():

@@ -15,7 +15,7 @@ TESTING = Path(__file__).resolve().parents[1]
 try:
     import slicer
 except ImportError as error:
-    raise unittest.SkipTest("slicer-core has no wheel for this Python and system") from error
+    raise unittest.SkipTest("slicer-core has no wheel for this system") from error
 
 IN_HOST = "slicer_host" in sys.modules or not hasattr(slicer, "app")
 if not hasattr(slicer, "app"):

@@ -1,13 +1,10 @@
 """The choice of back end, and the steps down from one that runs out of memory."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from tumorseg.devices import Device
 from tumorseg.inference.backend import Backend
 from tumorseg.models.model import Model
-
-Answer = TypeVar("Answer")
 
 GPU_STEPS: tuple[tuple[dict[str, bool], str], ...] = (
     ({"batched": True}, "ran one window at a time"),
@@ -19,7 +16,7 @@ OUT_OF_MEMORY = ("out of memory", "_ALLOC_FAILED", "unable to find an engine")
 """CUDA and MPS say the first; cuBLAS and cuDNN, which allocate for themselves, the others."""
 
 
-def on_best_backend(
+def on_best_backend[Answer](
     model: Model, device: Device, exact: bool, work: Callable[[Backend], Answer]
 ) -> tuple[Answer, tuple[str, ...]]:
     """Do the work as fast as memory allows. Returns its answer and what the user should know."""
@@ -42,7 +39,7 @@ def on_best_backend(
     return _finish(work, cpu_backend(model, exact)), warnings
 
 
-def _finish(work: Callable[[Backend], Answer], backend: Backend) -> Answer:
+def _finish[Answer](work: Callable[[Backend], Answer], backend: Backend) -> Answer:
     try:
         return work(backend)
     finally:
