@@ -31,11 +31,7 @@ class Eager(Backend):
         return array if self._on_host else self._send(array)
 
     def get(self, array: Array) -> np.ndarray:
-        if self._on_host:
-            return array
-        # torch keeps pinned memory for reuse, and a card copies to and from it many times faster.
-        host = torch.empty(array.shape, dtype=array.dtype, pin_memory=self._half)
-        return host.copy_(array).numpy()
+        return array if self._on_host else array.cpu().numpy()
 
     def zeros(self, *shape: int) -> Array:
         return super().zeros(*shape) if self._on_host else torch.zeros(shape, device=self._device)

@@ -73,16 +73,14 @@ class Predictor:
         frame, spec = self._frame, self._model.spec
         tick = partial(progress, f"Predicting with {spec.name}")
 
-        def attempt(backend: Backend) -> tuple[Look, np.ndarray, str]:
+        def attempt(backend: Backend) -> tuple[Look, str]:
             tick(0)
-            look = work(backend, frame.image, tick)
-            scores = backend.put(frame.restore(look.scores))
-            return look, backend.get(to_probabilities(scores, spec, backend.xp)), backend.name
+            return work(backend, frame.image, tick), backend.name
 
-        answer, warnings = on_best_backend(self._model, self._device, self._exact, attempt)
-        look, probabilities, name = answer
+        (look, name), warnings = on_best_backend(self._model, self._device, self._exact, attempt)
         self._look = look
         self._warnings |= dict.fromkeys(warnings)
+        probabilities = to_probabilities(frame.restore(look.scores), spec, np)
         if not np.isfinite(probabilities.sum()):
             raise InputError(f"the model {spec.name} gave values that are not numbers")
         tick(1)
