@@ -51,10 +51,16 @@ def program(argv: list[str] | None = None) -> int:
     """`main`, as all that its process does."""
     # The libraries' objects live to the end, and searching them for garbage takes up to 0.6 s.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     return main(argv)
+
+
+def _skip_last_collection() -> None:
+    """Not with Triton, which training imports: it would list its objects as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _interrupt(*_: object) -> None:

@@ -115,6 +115,13 @@ def test_a_stopped_run_goes_on_from_its_last_save(cases, tmp_path, monkeypatch):
     assert [stage.split(",")[0] for stage in stages if "Step" in stage] == ["Step 30"]
 
 
+def test_the_command_prints_nothing_after_its_last_step(cases, tmp_path):
+    changes = [f"--set={c}" for c in [*TINY_UNET, *SHORT, "steps=2"]]
+    command = [sys.executable, "-m", "tumorseg", "train", cases, "-o", tmp_path / "m", *changes]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert log.splitlines()[-1].startswith("100% Step 2,")
+
+
 @pytest.mark.slow
 def test_a_killed_process_resumes(cases, tmp_path):
     changes = [f"--set={c}" for c in [*TINY_UNET, *SHORT, "steps=100000", "minutes=0.6"]]
