@@ -1,5 +1,7 @@
 """A small made-up result, for the tests of what is measured and written."""
 
+from dataclasses import replace
+
 import numpy as np
 import SimpleITK as sitk
 
@@ -62,3 +64,11 @@ def same_regions(first, second):
         and all(np.array_equal(moved.segments[n], mask) for n, mask in second.segments.items())
         and all(first.segments[n].sum() == mask.sum() for n, mask in second.segments.items())
     )
+
+
+FOUND = made_up()[1].segmentation
+ADDED = ball(OBLIQUE, TILT.TransformPoint((-25, -20, -10)), 8)
+CAVITY = ball(OBLIQUE, TILT.TransformPoint(TUMOUR_MM), 4)
+EDITED = replace(
+    FOUND, masks={r: (mask | ADDED) & ~CAVITY for r, mask in FOUND.masks.items()}, cavity=CAVITY
+)

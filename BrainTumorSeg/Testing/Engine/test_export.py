@@ -8,7 +8,20 @@ import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from findings import ATLAS, OBLIQUE, TILT, TUMOUR_MM, ball, made_up, same_regions, tumour
+from findings import (
+    ADDED,
+    ATLAS,
+    CAVITY,
+    EDITED,
+    FOUND,
+    OBLIQUE,
+    TILT,
+    TUMOUR_MM,
+    ball,
+    made_up,
+    same_regions,
+    tumour,
+)
 from study_samples import write_dicom
 
 from tumorseg.cli import main
@@ -20,17 +33,10 @@ from tumorseg.export.tables import write_csv
 from tumorseg.exporting import revised
 from tumorseg.measure.labels import to_labels
 from tumorseg.measure.lesions import Candidate
-from tumorseg.measure.terminology import slicer_terminology
 from tumorseg.regions import Region
 from tumorseg.result import read_result
 
 RESULT, CONTENTS = made_up()
-FOUND = CONTENTS.segmentation
-ADDED = ball(OBLIQUE, TILT.TransformPoint((-25, -20, -10)), 8)
-CAVITY = ball(OBLIQUE, TILT.TransformPoint(TUMOUR_MM), 4)
-EDITED = replace(
-    FOUND, masks={r: (mask | ADDED) & ~CAVITY for r, mask in FOUND.masks.items()}, cavity=CAVITY
-)
 
 
 @pytest.fixture
@@ -195,25 +201,6 @@ def test_nibabel_finds_an_oblique_result_where_it_is(tmp_path):
     for affine, code in (image.get_sform(coded=True), image.get_qform(coded=True)):
         centre_lps = nib.affines.apply_affine(affine, centre_ijk) * (-1, -1, 1)
         assert code and centre_lps == pytest.approx(TILT.TransformPoint(TUMOUR_MM), abs=0.5)
-
-
-@pytest.mark.parametrize("drawn", [EDITED, made_up([Region.WT])[1].segmentation])
-def test_slicer_reads_our_segments_and_we_read_what_it_saves(tmp_path, drawn):
-    slicer = pytest.importorskip("slicer", reason="slicer-core has no wheel for this Python")
-    sitk.WriteImage(segments_image(drawn), tmp_path / "ours.seg.nrrd", useCompression=True)
-    scene = slicer.vtkMRMLScene()
-    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-    storage = scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
-    storage.SetFileName(str(tmp_path / "ours.seg.nrrd"))
-    assert storage.ReadData(node)
-    segment = node.GetSegmentation().GetSegment("WT")
-    assert segment.GetTerminology() == slicer_terminology("WT")
-    segment.SetName("Renamed by the user")
-    for crop in (False, True):
-        storage.SetCropToMinimumExtent(crop)
-        storage.SetFileName(str(tmp_path / "saved.seg.nrrd"))
-        assert storage.WriteData(node)
-        assert same_regions(read_regions(tmp_path / "saved.seg.nrrd"), drawn)
 
 
 def test_text_in_a_table_stays_text(tmp_path):
