@@ -2,8 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 # The panel runs in Slicer's Python, and starts the engine in ours.
 HOST = .venv/slicer
-PANEL_TESTS = TUMORSEG_PYTHON="$(CURDIR)/$(BIN)/python" $(HOST)/bin/pytest \
-	BrainTumorSeg/Testing/Host BrainTumorSeg/Testing/Scenarios
+PANEL_TESTS = $(HOST)/bin/pytest BrainTumorSeg/Testing/Host BrainTumorSeg/Testing/Scenarios
 
 .PHONY: demo test test-all pictures lint bench
 
@@ -19,7 +18,7 @@ test-all: .venv/test .venv/host
 	$(PANEL_TESTS)
 
 pictures: .venv/host
-	TUMORSEG_PYTHON="$(CURDIR)/$(BIN)/python" $(HOST)/bin/python BrainTumorSeg/Testing/Host/guide_pictures.py
+	$(HOST)/bin/python BrainTumorSeg/Testing/Host/guide_pictures.py
 
 lint: .venv/test
 	$(BIN)/ruff check .

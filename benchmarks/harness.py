@@ -58,7 +58,6 @@ def isolated(
         subprocess.run(
             [python, "-c", "from benchmarks.harness import answer; answer()", file],
             cwd=REPOSITORY,
-            env=os.environ | {"TUMORSEG_PYTHON": sys.executable},
             stdout=sys.stderr,
             check=True,
         )

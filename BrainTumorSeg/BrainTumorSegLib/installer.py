@@ -17,7 +17,7 @@ from BrainTumorSegLib.process import Process
 
 UV = "uv==0.14.1"
 PYTHON = "3.12"
-"""Slicer's, so that one list of pins serves both set-ups. Later ones lack wheels of pyjpegls."""
+"""Slicer's, so that one list of pins serves both set-ups. For 3.14, pyjpegls has no wheel."""
 CHECK = "import torch, openvino, tumorseg.pipeline"
 CPU_GB, NVIDIA_GB = 2.5, 7.0
 """Roughly what the installed engine takes on disk."""

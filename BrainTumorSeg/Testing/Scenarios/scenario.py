@@ -48,7 +48,8 @@ except ImportError:
 
 TIMEOUT_S = 600
 FILES = tempfile.TemporaryDirectory(prefix="scenarios-")
-PYTHON = os.environ.get("TUMORSEG_PYTHON", sys.executable if IN_HOST else "")
+OUR_PYTHON = str(TESTING.parents[1] / ".venv" / "bin" / "python")
+PYTHON = os.environ.get("TUMORSEG_PYTHON", OUR_PYTHON if IN_HOST else "")
 
 
 def shared_data():
